@@ -56,7 +56,13 @@ typedef struct Statement
 /* Defines streaming.native_syntax and acts on it.  For _PG_init(), in the postmaster. */
 extern void syntax_init(void);
 
-/* The statement that a utility node stands for, in a copy of its own; NULL if it is not ours. */
+/*
+ * The statement that a utility node stands for, in a copy of its own; NULL if it is not ours.
+ * A node that is ours must not be passed on to standard_ProcessUtility().
+ *
+ * No option occurs twice, and one given without a value has "true".  As in stock SQL, the names in
+ * a DROP have no locations.
+ */
 extern Statement *syntax_recognize(Node *utility);
 
 #endif
