@@ -4,29 +4,67 @@ MODULE_big = streaming
 PG_CONFIG ?= pg_config
 
 top := $(dir $(firstword $(MAKEFILE_LIST)))
+names_of = $(sort $(basename $(notdir $(wildcard $(top)$(1)))))
+
 sources := $(patsubst $(top)%,%,$(wildcard $(addprefix $(top)src/,*.c */*.c */*/*.c */*.cpp)))
 OBJS = $(addsuffix .o,$(basename $(sources)))
 
 DATA_built = streaming--$(EXTVERSION).sql
 script_parts := $(sort $(wildcard $(top)src/sql/*.sql))
 
-REGRESS = $(sort $(basename $(notdir $(wildcard $(top)sql/*.sql))))
+# installcheck needs a running server that preloads the library, with native syntax on.
+REGRESS = $(call names_of,sql/*.sql)
+ISOLATION = $(call names_of,test/isolation/specs/*.spec)
+ISOLATION_OPTS = --inputdir=$(top)test/isolation
 
-PG_CPPFLAGS = -I$(top)src
+PG_CPPFLAGS = -I$(top)src -idirafter $(top)src/shims -MMD -MP
 PG_CXXFLAGS = -std=c++17
 SHLIB_LINK = -lrdkafka -lsimdjson -lstdc++ -pthread
+EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Named failure points, for the crash tests.  Never in a release build.
 ifdef FAILURE_POINTS
 PG_CPPFLAGS += -DSTREAMING_FAILURE_POINTS
 endif
 
+ifdef WERROR
+PG_CPPFLAGS += -Werror
+endif
+
 # The JIT has nothing to gain from inlining this library, so skip its bitcode.
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
-$(OBJS): $(wildcard $(addprefix $(top)src/,*.h */*.h */*/*.h))
+# A packaged server may name a compiler that only its build machine had, as conda-forge's does.
+# Use the system's then, without the flags that only recent versions know.
+ifeq ($(shell command -v $(firstword $(CC))),)
+CC = gcc
+CXX = g++
+override CFLAGS := $(filter-out -Wmissing-variable-declarations,$(CFLAGS))
+override CXXFLAGS := $(filter-out -fexcess-precision=standard,$(CXXFLAGS))
+endif
 
-$(DATA_built): $(script_parts)
-	cat $^ > $@
+# Out of tree, search the checkout for sources alone.  PGXS's VPATH would also find the objects of
+# an earlier plain `make`, built for another server or with other flags.
+VPATH =
+vpath %.c $(top)
+vpath %.cpp $(top)
+vpath %.control $(top)
+
+object_dirs := $(sort $(dir $(OBJS)))
+$(OBJS): $(top)Makefile | $(object_dirs)
+$(object_dirs):
+	$(MKDIR_P) $@
+
+-include $(OBJS:.o=.d)
+
+# The directory's own time changes when a part is removed or renamed.
+$(DATA_built): $(script_parts) $(top)src/sql
+	cat $(script_parts) < /dev/null > $@
+
+# The flags that clang-tidy needs to read the sources as the compiler does.
+.PHONY: print-cppflags
+print-cppflags:
+	@echo $(filter-out -MMD -MP,$(CPPFLAGS))

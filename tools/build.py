@@ -1,0 +1,117 @@
+"""Choosing a PostgreSQL installation, and compiling the extension for it under build/."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Literal
+
+from tools import CHECKOUT, ToolError
+from tools.packages import apt_install
+from tools.system import locked, run
+
+OLDEST_MAJOR = 15
+DEBIAN_SERVERS = Path("/usr/lib/postgresql")
+
+Flavor = Literal["release", "test", "lint"]
+MAKE_VARIABLES: dict[Flavor, list[str]] = {
+    "release": [],
+    "test": ["FAILURE_POINTS=1"],
+    "lint": ["FAILURE_POINTS=1", "WERROR=1"],
+}
+
+
+class Postgres:
+    """An installation of PostgreSQL, as its pg_config describes it."""
+
+    def __init__(self, pg_config: str | Path) -> None:
+        lines = (line.partition(" =") for line in run(pg_config).splitlines())
+        settings = {name: value.strip() for name, _, value in lines}
+        self.bindir = Path(settings["BINDIR"])
+        self.sharedir = Path(settings["SHAREDIR"])
+        self.pkglibdir = Path(settings["PKGLIBDIR"])
+        self.includedir = Path(settings["INCLUDEDIR"])
+        self.pg_config = self.bindir / "pg_config"
+        self.version = settings["VERSION"]
+        self.major = int(re.findall(r"\d+", self.version)[0])
+        self.is_debian = DEBIAN_SERVERS in self.bindir.parents
+
+
+def find_postgres() -> Postgres:
+    """Return the installation that PG_CONFIG names, else the system's, installing one if need be."""
+    if chosen := os.environ.get("PG_CONFIG"):
+        if not shutil.which(chosen):
+            raise ToolError(f"PG_CONFIG names {chosen}, which is not a program")
+        return Postgres(chosen)
+    if on_path := shutil.which("pg_config"):
+        postgres = Postgres(on_path)
+        if (postgres.bindir / "postgres").exists():
+            return postgres
+    if not _debian_majors():
+        apt_install("postgresql")
+    if not (majors := _debian_majors()):
+        raise ToolError("found no PostgreSQL server; set PG_CONFIG to its pg_config")
+    apt_install(f"postgresql-server-dev-{max(majors)}")
+    return Postgres(DEBIAN_SERVERS / f"{max(majors)}/bin/pg_config")
+
+
+def _debian_majors() -> list[int]:
+    return [int(path.parts[-3]) for path in DEBIAN_SERVERS.glob("[0-9][0-9]/bin/postgres")]
+
+
+def _install_build_packages(postgres: Postgres) -> None:
+    packages = ["make", "gcc", "g++"]
+    if postgres.is_debian:
+        packages.append(f"postgresql-server-dev-{postgres.major}")
+    # A conda environment brings its own libraries.
+    if not (postgres.includedir / "librdkafka").exists():
+        packages.append("librdkafka-dev")
+    if not (postgres.includedir / "simdjson.h").exists():
+        packages.append("libsimdjson-dev")
+    apt_install(*packages)
+
+
+class Build:
+    """The build directory of one flavor of the extension, for one installation."""
+
+    def __init__(self, flavor: Flavor) -> None:
+        self.postgres = postgres = find_postgres()
+        if postgres.major < OLDEST_MAJOR:
+            raise ToolError(
+                f"{postgres.version} is too old; set PG_CONFIG to that of {OLDEST_MAJOR} or later"
+            )
+        _install_build_packages(postgres)
+        identity = hashlib.sha256(f"{postgres.bindir} {postgres.version}".encode()).hexdigest()[:6]
+        self.flavor = flavor
+        self.directory = CHECKOUT / f"build/{postgres.major}-{identity}-{flavor}"
+        self.directory.mkdir(parents=True, exist_ok=True)
+
+    def make(self, *arguments: str) -> list[str]:
+        """Return the command line that runs make here."""
+        return [
+            "make",
+            "--silent",
+            f"--directory={self.directory}",
+            # Relative, because make cannot cope with a space in the checkout's path.
+            "--file=../../Makefile",
+            f"PG_CONFIG={self.postgres.pg_config}",
+            *MAKE_VARIABLES[self.flavor],
+            *arguments,
+        ]
+
+    def compile(self) -> None:
+        jobs = len(os.sched_getaffinity(0))
+        with locked(self.directory):
+            if subprocess.call(self.make(f"--jobs={jobs}", "--keep-going")) != 0:
+                raise ToolError("the build failed")
+
+
+def main(arguments: list[str]) -> int:
+    if arguments:
+        raise ToolError("build takes no arguments")
+    build = Build("release")
+    build.compile()
+    print(f"Built {build.directory / 'streaming.so'} for {build.postgres.version}")
+    return 0

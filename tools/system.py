@@ -1,0 +1,66 @@
+"""Small services of the operating system: commands, locks, ports and scratch directories."""
+
+import fcntl
+import shlex
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from tools import ToolError
+
+LOOPBACK = "127.0.0.1"
+
+
+def run(*command: str | Path, **options: Any) -> str:
+    """Return a command's output, which the user sees only if it fails."""
+    result = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", check=False, **options
+    )
+    if result.returncode != 0:
+        line = shlex.join(map(str, command))
+        raise ToolError(f"{line} failed:\n{result.stdout}{result.stderr}")
+    return str(result.stdout).strip()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other ./dev processes out of `path` for the duration."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f"{path.name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def scratch_directory(purpose: str) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory(prefix=f"streaming-{purpose}-") as name:
+        yield Path(name)
+
+
+def tail(text: str, lines: int = 40) -> str:
+    return "\n".join(text.splitlines()[-lines:])
+
+
+class ReservedPort:
+    """A loopback port that stays ours, and refuses connections, while its server is down.
+
+    The socket never listens, and Linux lets a server that sets SO_REUSEADDR bind beside it.
+    """
+
+    def __init__(self) -> None:
+        self._socket = socket.socket()
+        self._socket.bind((LOOPBACK, 0))
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        self.number: int = self._socket.getsockname()[1]
+        self.address = f"{LOOPBACK}:{self.number}"
+
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex((LOOPBACK, self.number)) == 0
+
+    def close(self) -> None:
+        self._socket.close()
