@@ -40,7 +40,7 @@ class Postgres:
 
 
 def find_postgres() -> Postgres:
-    """Return the installation that PG_CONFIG names, else the system's, installing one if need be."""
+    """Return the installation that PG_CONFIG names, else the system's, installed if need be."""
     if chosen := os.environ.get("PG_CONFIG"):
         if not shutil.which(chosen):
             raise ToolError(f"PG_CONFIG names {chosen}, which is not a program")

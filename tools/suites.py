@@ -13,24 +13,13 @@ from tools import CHECKOUT, ToolError
 from tools.build import Build
 from tools.installation import installed
 from tools.server import Server
+from tools.tally import Tally
 
 # pg_regress reports in TAP from version 16.
 PASSED = re.compile(r"^test \S+\s+\.\.\. ok|^ok \d+")
 CHATTER = re.compile(r"=|\+\+\+|\(using|SET$|[A-Z]+ DATABASE$|$")
 MAX_DIFF_LINES = 400
 STATEMENT_TIMEOUT = "2min"
-
-
-@dataclass
-class Tally:
-    passed: int = 0
-    failed: int = 0
-
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.passed + other.passed, self.failed + other.failed)
-
-    def __str__(self) -> str:
-        return f"{self.passed} passed, {self.failed} failed"
 
 
 @dataclass(frozen=True)
@@ -119,5 +108,4 @@ def main(arguments: list[str]) -> int:
     for name in arguments[:1] or SUITES:
         print(f"== {name}")
         total += SUITES[name](arguments[1:])
-    print(total)
-    return 0 if total.passed and not total.failed else 1
+    return total.report()

@@ -5,6 +5,7 @@ import shlex
 import socket
 import subprocess
 import tempfile
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +22,7 @@ def run(*command: str | Path, **options: Any) -> str:
         command, capture_output=True, text=True, errors="replace", check=False, **options
     )
     if result.returncode != 0:
-        line = shlex.join(map(str, command))
+        line = textwrap.shorten(shlex.join(map(str, command)), 200)
         raise ToolError(f"{line} failed:\n{result.stdout}{result.stderr}")
     return str(result.stdout).strip()
 
