@@ -1,0 +1,1 @@
+"""./dev bench. docs/benchmark.md has the method."""

@@ -1,0 +1,69 @@
+"""What a server with views costs while no events arrive."""
+
+import json
+import time
+from contextlib import suppress
+
+from bench.extension import Extension
+from bench.report import Figure
+from bench.workload import Workload, fill_topic
+from tools import ToolError
+from tools.database import Database
+from tools.kafka_broker import Broker
+from tools.waiting import wait_for
+
+VIEWS = 20
+
+# PostgreSQL itself logs a record up to 15 seconds after the last write.
+QUIET_SECONDS = 16
+
+
+def measure(engine: Extension, broker: Broker, seed: int, seconds: int) -> list[Figure]:
+    database = engine.database
+    _create_used_views(engine, broker, Workload(1, seed))
+    # Do now what autovacuum and the checkpointer would otherwise do during the measurement.
+    _let_wal_settle(database)
+    database.execute("VACUUM ANALYZE")
+    database.execute("CHECKPOINT")
+    _let_wal_settle(database)
+
+    wal_before, cpu_before = _wal_position(database), engine.cpu_seconds()
+    time.sleep(seconds)
+    cpu, wal = engine.cpu_seconds() - cpu_before, _wal_position(database) - wal_before
+
+    statuses = database.column("SELECT status FROM streaming.views")
+    if statuses != ["running"] * VIEWS:
+        raise ToolError(f"the views are not all running: {statuses}")
+    return [
+        Figure(f"Idle with {VIEWS} views: CPU, % of a core", 100 * cpu / seconds, ".2f"),
+        Figure(f"Idle with {VIEWS} views: WAL in {seconds} s, bytes", wal, ",.0f"),
+    ]
+
+
+def _create_used_views(engine: Extension, broker: Broker, workload: Workload) -> None:
+    """Put half of the views on a topic and half on a push stream, each with a window open."""
+    engine.create_stream("from_kafka", fill_topic(broker, workload))
+    engine.create_stream("pushed", None)
+    views = [f"idle_{number}" for number in range(VIEWS)]
+    for number, view in enumerate(views):
+        engine.create_view(view, "pushed" if number % 2 else "from_kafka")
+    events = [json.loads(message) for _, messages in workload.ticks() for message in messages]
+    engine.database.insert("pushed", [list(event.values()) for event in events])
+    for view in views:
+        engine.database.catch_up(view)
+
+
+def _wal_position(database: Database) -> int:
+    return int(database.value("SELECT pg_current_wal_insert_lsn() - '0/0'"))
+
+
+def _let_wal_settle(database: Database) -> None:
+    first_seen: dict[int, float] = {}
+
+    def is_quiet() -> bool:
+        now = time.monotonic()
+        return now - first_seen.setdefault(_wal_position(database), now) >= QUIET_SECONDS
+
+    # A server that never settles is measured all the same, and the figure shows it.
+    with suppress(TimeoutError):
+        wait_for(is_quiet, timeout=3 * QUIET_SECONDS)

@@ -1,0 +1,45 @@
+"""CPU time and memory of processes, from /proc."""
+
+import os
+import re
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+
+PROC = Path("/proc")
+GONE = (FileNotFoundError, ProcessLookupError)
+
+
+def _ticks_by_process(root: int) -> dict[int, int]:
+    children = defaultdict(list)
+    ticks = {}
+    for entry in PROC.glob("[0-9]*"):
+        with suppress(*GONE):
+            # The fields after the command's name, which may itself hold spaces.
+            fields = (entry / "stat").read_bytes().rpartition(b")")[2].split()
+            pid = int(entry.name)
+            children[int(fields[1])].append(pid)
+            # User and system time: the process's own, then that of the children it has reaped.
+            ticks[pid] = sum(map(int, fields[11:15]))
+    tree = [root]
+    for pid in tree:
+        tree.extend(children[pid])
+    return {pid: ticks[pid] for pid in tree}
+
+
+def tree_cpu_seconds(root: int) -> float:
+    """Return the CPU time of a process and its descendants, living or exited, in all threads."""
+    # A child that is reaped during a scan could be counted twice, or not at all.
+    previous = _ticks_by_process(root)
+    while (current := _ticks_by_process(root)).keys() != previous.keys():
+        previous = current
+    return sum(current.values()) / os.sysconf("SC_CLK_TCK")
+
+
+def private_bytes(pid: int) -> int:
+    """Return a process's anonymous memory, resident or swapped: no shared buffers, no files."""
+    try:
+        status = (PROC / f"{pid}/status").read_text()
+    except GONE:
+        return 0
+    return 1024 * sum(map(int, re.findall(r"(?m)^(?:RssAnon|VmSwap):\s*(\d+)", status)))

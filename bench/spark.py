@@ -1,0 +1,148 @@
+"""The workload on Spark Structured Streaming, in local mode."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from bench.engine import BACKLOG_TIMEOUT, Sighting
+from bench.processes import tree_cpu_seconds
+from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer
+from tools import ToolError
+from tools.packages import jars, java, pip_install
+from tools.system import LOOPBACK, scratch_directory
+
+NAME = "spark"
+
+# Naming only the fields that the query uses lets the parser skip the rest.
+SCHEMA = "ts timestamp, campaign_id int, amount int"
+
+# docs/benchmark.md gives the reason for each departure from Spark's defaults.
+SETTINGS = {
+    "spark.master": "local[*]",
+    "spark.driver.memory": "4g",
+    "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
+    "spark.sql.shuffle.partitions": "1",
+    "spark.sql.streaming.checkpoint.fileChecksum.enabled": "false",
+    "spark.sql.streaming.checkpointFileManagerClass": (
+        "org.apache.spark.sql.execution.streaming.checkpointing"
+        ".FileSystemBasedCheckpointFileManager"
+    ),
+    "spark.sql.streaming.pollingDelay": "1ms",
+    "spark.sql.streaming.numRecentProgressUpdates": "100000",
+    "spark.sql.session.timeZone": "UTC",
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.log.level": "ERROR",
+    "spark.driver.host": LOOPBACK,
+    "spark.driver.bindAddress": LOOPBACK,
+}
+
+KAFKA_OPTIONS = {"startingOffsets": "earliest", "kafka.max.poll.records": "10000"}
+
+
+class Spark:
+    name = NAME
+
+    def __init__(self, session: Any, jvm: int, brokers: str, checkpoints: Path) -> None:
+        self._session = session
+        self._jvm = jvm
+        self._brokers = brokers
+        self._checkpoints = checkpoints
+        java_version = session.sparkContext._jvm.System.getProperty("java.version")
+        self.version = f"Spark {session.version}, Java {java_version}"
+
+    def cpu_seconds(self) -> float:
+        # This process is Spark's Python driver, and does nothing else while Spark runs.
+        return tree_cpu_seconds(self._jvm) + time.process_time()
+
+    def drain(self, topic: str) -> None:
+        query = self._writer(topic).trigger(availableNow=True).start()
+        if not query.awaitTermination(BACKLOG_TIMEOUT):
+            raise ToolError("Spark did not reach the end of the topic")
+
+    @contextmanager
+    def follow(self, topic: str) -> Iterator[list[Sighting]]:
+        query = self._writer(topic).start()
+        try:
+            query.processAllAvailable()
+            sightings: list[Sighting] = []
+            yield sightings
+            query.processAllAvailable()
+        finally:
+            query.stop()
+        events = 0
+        for progress in query.recentProgress:
+            batch = json.loads(progress.json)
+            events += sum(source["numInputRows"] for source in batch["sources"])
+            sightings.append(Sighting(_sink_written_at(batch), events))
+
+    def take_answer(self) -> Answer:
+        # The sink keeps every version of a group, and the one with most events is the last.
+        rows = self._session.sql("SELECT * FROM totals ORDER BY events").collect()
+        self._session.catalog.dropTempView("totals")
+        return {(window, campaign): (n, total, mean) for window, campaign, n, total, mean in rows}
+
+    def _writer(self, topic: str) -> Any:
+        from pyspark.sql import functions as f
+
+        source = {**KAFKA_OPTIONS, "kafka.bootstrap.servers": self._brokers, "subscribe": topic}
+        return (
+            self._session.readStream.format("kafka")
+            .options(**source)
+            .load()
+            .select(f.from_json(f.col("value").cast("string"), SCHEMA).alias("event"))
+            .select("event.*")
+            .withWatermark("ts", f"{WATERMARK_SECONDS} seconds")
+            .groupBy(f.window("ts", f"{WINDOW_SECONDS} seconds"), "campaign_id")
+            .agg(
+                f.count("*").alias("events"),
+                f.sum("amount").alias("total"),
+                f.avg("amount").alias("mean"),
+            )
+            .select(f.unix_seconds("window.start"), "campaign_id", "events", "total", "mean")
+            .writeStream.outputMode("update")
+            .format("memory")
+            .queryName("totals")
+            .option("checkpointLocation", str(self._checkpoints / uuid4().hex))
+        )
+
+
+def _sink_written_at(batch: Mapping[str, Any]) -> float:
+    """The sink has a batch's rows before Spark records the batch as committed."""
+    started = datetime.fromisoformat(batch["timestamp"].replace("Z", "+00:00")).timestamp()
+    milliseconds: dict[str, int] = batch["durationMs"]
+    return started + (milliseconds["triggerExecution"] - milliseconds.get("commitOffsets", 0)) / 1e3
+
+
+@contextmanager
+def running(brokers: str, settings: Mapping[str, str]) -> Iterator[Spark]:
+    pip_install("spark")
+    from pyspark.sql import SparkSession
+
+    os.environ.pop("SPARK_HOME", None)
+    os.environ.update(
+        JAVA_HOME=str(java().parent.parent), SPARK_LOCAL_IP=LOOPBACK, PYSPARK_PYTHON=sys.executable
+    )
+    with scratch_directory("spark") as directory:
+        paths = {
+            "spark.driver.extraClassPath": f"{jars('spark-kafka')}/*",
+            "spark.local.dir": str(directory),
+            "spark.sql.warehouse.dir": str(directory / "warehouse"),
+        }
+        session = SparkSession.builder.config(map={**SETTINGS, **paths, **settings}).getOrCreate()
+        jvm = session.sparkContext._gateway.proc
+        try:
+            yield Spark(session, jvm.pid, brokers, directory)
+        finally:
+            try:
+                session.stop()
+            finally:
+                jvm.terminate()
+                jvm.wait()
