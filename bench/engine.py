@@ -1,4 +1,4 @@
-"""What a measurement needs from either engine."""
+"""What a measurement needs from an engine."""
 
 from contextlib import AbstractContextManager
 from typing import NamedTuple, Protocol
@@ -8,6 +8,9 @@ from bench.workload import Answer
 # Only an engine that is stuck takes this long over a backlog.
 BACKLOG_TIMEOUT = 1800
 
+# Between two looks at an engine's results.
+POLL_PAUSE = 0.001
+
 
 class Sighting(NamedTuple):
     """At this time, on the clock of time.time, the results covered this many events."""
@@ -16,15 +19,10 @@ class Sighting(NamedTuple):
     events: int
 
 
-class Engine(Protocol):
+class Follower(Protocol):
+    """An engine whose latency can be measured."""
+
     name: str
-    version: str
-
-    def cpu_seconds(self) -> float:
-        """Return the CPU time that all of the engine's processes have used so far."""
-
-    def drain(self, topic: str) -> None:
-        """Start the query afresh, and return once it has processed the whole topic."""
 
     def follow(self, topic: str) -> AbstractContextManager[list[Sighting]]:
         """Run the query afresh during the block, and to the topic's end after it.
@@ -34,3 +32,13 @@ class Engine(Protocol):
 
     def take_answer(self) -> Answer:
         """Return the results of the last query, and discard it."""
+
+
+class Engine(Follower, Protocol):
+    """One whose throughput can be measured too."""
+
+    def cpu_seconds(self) -> float:
+        """Return the CPU time that all of the engine's processes have used so far."""
+
+    def drain(self, topic: str) -> None:
+        """Start the query afresh, and return once it has processed the whole topic."""

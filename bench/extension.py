@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from bench.engine import BACKLOG_TIMEOUT, Sighting
+from bench.engine import BACKLOG_TIMEOUT, POLL_PAUSE, Sighting
 from bench.processes import tree_cpu_seconds
 from bench.sampling import sampling
 from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer
@@ -17,7 +17,6 @@ from tools.server import Server, Settings
 from tools.system import run
 
 NAME = "streaming"
-POLL_PAUSE = 0.001
 
 COLUMNS = f"""
     ts timestamptz, campaign_id int, user_id bigint, event_type text, page text, amount int,

@@ -4,7 +4,7 @@ import statistics
 import time
 from bisect import bisect_left
 
-from bench.engine import Engine, Sighting
+from bench.engine import Follower, Sighting
 from bench.report import Figure
 from bench.workload import EVENTS_PER_TICK, PARTITIONS, TICKS_PER_SECOND, Workload, send_tick
 from tools import ToolError
@@ -14,7 +14,9 @@ from tools.kafka_broker import Broker
 PACE_TOLERANCE = 0.02
 
 
-def measure(engine: Engine, broker: Broker, seed: int, warm_up: int, seconds: int) -> list[Figure]:
+def measure(
+    engine: Follower, broker: Broker, seed: int, warm_up: int, seconds: int
+) -> list[Figure]:
     workload = Workload(warm_up + seconds, seed)
     ticks = list(workload.ticks())
     topic = broker.create_topic(partitions=PARTITIONS)

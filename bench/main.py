@@ -2,17 +2,20 @@
 
 import argparse
 import math
+from collections import defaultdict
 from functools import cached_property
+from typing import Any
 
 from bench import extension, idle, latency, memory, report, spark, throughput
-from bench.engine import Engine
 from bench.report import Figure
+from bench.spark_real_time import RealTime
 from bench.workload import EVENTS_PER_SECOND, Workload, fill_topic
 from tools.build import Build
 from tools.installation import installed
 from tools.kafka_broker import Broker
 
 PARTS = ("throughput", "latency", "memory", "idle")
+SPARK_PARTS = ("throughput", "latency")
 BROKER_JVM = ("-Xmx1g", "-XX:+UseParallelGC")
 
 
@@ -21,7 +24,8 @@ class Benchmark:
         self.options = options
         self.broker = broker
         self.workload = Workload(math.ceil(options.events / EVENTS_PER_SECOND), options.seed)
-        self.versions: dict[str, str] = {}
+        self.figures: dict[str, list[Figure]] = defaultdict(list)
+        self.versions: set[str] = set()
 
     @cached_property
     def backlog(self) -> str:
@@ -29,43 +33,43 @@ class Benchmark:
         print(f"  producing {self.workload.events:,} events")
         return fill_topic(self.broker, self.workload)
 
-    def measure_extension(self) -> list[Figure]:
-        options = self.options
-        figures = []
+    def run_extension(self) -> None:
+        settings = dict(self.options.set)
         with installed(Build("release")) as installation:
             # A new server for each part, so that none inherits another's memory or chores.
-            for part in options.parts:
-                with extension.running(
-                    installation, self.broker.brokers, dict(options.set)
-                ) as ours:
-                    self._announce(ours, part)
-                    if part == "memory":
-                        figures += memory.measure(ours, self.workload, self.backlog)
-                    elif part == "idle":
-                        figures += idle.measure(ours, self.broker, options.seed, options.seconds)
-                    else:
-                        figures += self._compare(ours, part)
-        return figures
+            for part in self.options.parts:
+                with extension.running(installation, self.broker.brokers, settings) as engine:
+                    self.versions.add(engine.version)
+                    self._measure(engine, part)
 
-    def measure_spark(self) -> list[Figure]:
-        figures = []
-        if parts := [part for part in self.options.parts if part in ("throughput", "latency")]:
-            # One JVM for both parts, so that it stays warm.
-            with spark.running(self.broker.brokers, dict(self.options.spark_conf)) as engine:
-                for part in parts:
-                    self._announce(engine, part)
-                    figures += self._compare(engine, part)
-        return figures
+    def run_spark(self) -> None:
+        parts = [part for part in self.options.parts if part in SPARK_PARTS]
+        if not parts:
+            return
+        # One JVM throughout, so that it stays warm.
+        with spark.running(self.broker, dict(self.options.spark_conf)) as session:
+            self.versions.add(session.version)
+            for part in parts:
+                self._measure(spark.MicroBatches(session), part)
+            if "latency" in parts:
+                self._measure(RealTime(session), "latency")
 
-    def _compare(self, engine: Engine, part: str) -> list[Figure]:
-        options = self.options
-        if part == "throughput":
-            return throughput.measure(engine, self.workload, self.backlog, options.runs)
-        return latency.measure(engine, self.broker, options.seed, options.warm_up, options.seconds)
-
-    def _announce(self, engine: Engine, part: str) -> None:
-        self.versions[engine.name] = engine.version
+    def _measure(self, engine: Any, part: str) -> None:
         print(f"== {engine.name}: {part}")
+        options, broker = self.options, self.broker
+        if part == "throughput":
+            figures = throughput.measure(engine, self.workload, self.backlog, options.runs)
+        elif part == "latency":
+            figures = latency.measure(
+                engine, broker, options.seed, options.warm_up, options.seconds
+            )
+        elif part == "memory":
+            figures = memory.measure(engine, self.workload, self.backlog)
+        else:
+            figures = idle.measure(engine, broker, options.seed, options.seconds)
+        self.figures[engine.name] += figures
+        for figure in figures:
+            print(f"  {figure.label}: {figure}")
 
 
 def _positive(text: str) -> int:
@@ -108,10 +112,12 @@ def main(arguments: list[str]) -> int:
     options = _parse(arguments)
     with Broker(BROKER_JVM) as broker:
         benchmark = Benchmark(options, broker)
-        ours = [] if options.only == spark.NAME else benchmark.measure_extension()
-        sparks = [] if options.only == extension.NAME else benchmark.measure_spark()
-    print(f"\n{report.table(ours, sparks)}\n")
+        if options.only != spark.NAME:
+            benchmark.run_extension()
+        if options.only != extension.NAME:
+            benchmark.run_spark()
+    print(f"\n{report.table(benchmark.figures, extension.NAME)}\n")
     if {"throughput", "memory"} & set(options.parts):
         print(f"Backlog: {benchmark.workload.events:,} events")
-    print(*benchmark.versions.values(), report.machine(), sep="\n")
+    print(*sorted(benchmark.versions), report.machine(), sep="\n")
     return 0

@@ -3,6 +3,8 @@
 import os
 import platform
 import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,14 +30,22 @@ def machine() -> str:
     return f"{cores} cores of {models[0] if models else platform.machine()}, {memory:.0f} GiB"
 
 
-def table(ours: list[Figure], sparks: list[Figure]) -> str:
-    ours_by_label = {figure.label: figure for figure in ours}
-    sparks_by_label = {figure.label: figure for figure in sparks}
-    rows = [["", "streaming", "Spark", "Times better"]]
-    for label in ours_by_label | sparks_by_label:
-        our, spark = ours_by_label.get(label), sparks_by_label.get(label)
-        ratio = f"{our.times_better_than(spark):.1f}" if our and spark else ""
-        rows.append([label, str(our or ""), str(spark or ""), ratio])
+def table(figures: Mapping[str, list[Figure]], ours: str) -> str:
+    """Give each engine a column, and each rival another for how many times better `ours` is."""
+    by_label: dict[str, dict[str, Figure]] = defaultdict(dict)
+    for engine, its_figures in figures.items():
+        for figure in its_figures:
+            by_label[figure.label][engine] = figure
+    rivals = [engine for engine in figures if engine != ours] if ours in figures else []
+
+    rows = [["", *figures, *(f"times better than {rival}" for rival in rivals)]]
+    for label, row in by_label.items():
+        values = [str(row.get(engine, "")) for engine in figures]
+        ratios = [
+            f"{row[ours].times_better_than(row[rival]):.1f}" if rival in row else ""
+            for rival in rivals
+        ]
+        rows.append([label, *values, *ratios])
 
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
     rows.insert(1, ["-" * first, *(":".rjust(width, "-") for width in widths)])

@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from bench.engine import BACKLOG_TIMEOUT, Sighting
 from bench.processes import tree_cpu_seconds
 from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer
 from tools import ToolError
+from tools.kafka_broker import Broker
 from tools.packages import jars, java, pip_install
 from tools.system import LOOPBACK, scratch_directory
 
@@ -47,20 +48,79 @@ SETTINGS = {
 KAFKA_OPTIONS = {"startingOffsets": "earliest", "kafka.max.poll.records": "10000"}
 
 
-class Spark:
-    name = NAME
+class Session:
+    """A running Spark, and the query as a data frame.
 
-    def __init__(self, session: Any, jvm: int, brokers: str, checkpoints: Path) -> None:
-        self._session = session
-        self._jvm = jvm
-        self._brokers = brokers
+    pyspark is imported late, as it is installed only once Spark is asked for.
+    """
+
+    def __init__(self, broker: Broker, settings: Mapping[str, str], checkpoints: Path) -> None:
+        self.broker = broker
+        self._settings = settings
         self._checkpoints = checkpoints
-        java_version = session.sparkContext._jvm.System.getProperty("java.version")
-        self.version = f"Spark {session.version}, Java {java_version}"
+        self._start(settings)
+        context = self.spark.sparkContext
+        self._jvm = context._gateway.proc
+        java_version = context._jvm.System.getProperty("java.version")
+        self.version = f"Spark {self.spark.version}, Java {java_version}"
+
+    def restart(self, changes: Mapping[str, str]) -> None:
+        """Change settings that are read at the start, keeping the warm JVM."""
+        self.spark.stop()
+        self._start({**self._settings, **changes})
+
+    def close(self) -> None:
+        try:
+            self.spark.stop()
+        finally:
+            self._jvm.terminate()
+            self._jvm.wait()
 
     def cpu_seconds(self) -> float:
         # This process is Spark's Python driver, and does nothing else while Spark runs.
-        return tree_cpu_seconds(self._jvm) + time.process_time()
+        return tree_cpu_seconds(self._jvm.pid) + time.process_time()
+
+    def totals(self, topic: str) -> Any:
+        from pyspark.sql import functions as f
+
+        source = {"kafka.bootstrap.servers": self.broker.brokers, "subscribe": topic}
+        return (
+            self.spark.readStream.format("kafka")
+            .options(**KAFKA_OPTIONS, **source)
+            .load()
+            .select(f.from_json(f.col("value").cast("string"), SCHEMA).alias("event"))
+            .select("event.*")
+            .withWatermark("ts", f"{WATERMARK_SECONDS} seconds")
+            .groupBy(f.window("ts", f"{WINDOW_SECONDS} seconds"), "campaign_id")
+            .agg(
+                f.count("*").alias("events"),
+                f.sum("amount").alias("total"),
+                f.avg("amount").alias("mean"),
+            )
+            .withColumn("window", f.unix_seconds("window.start"))
+        )
+
+    def writer(self, frame: Any, sink: str) -> Any:
+        checkpoint = str(self._checkpoints / uuid4().hex)
+        writer = frame.writeStream.outputMode("update").format(sink)
+        return writer.option("checkpointLocation", checkpoint)
+
+    def _start(self, settings: Mapping[str, str]) -> None:
+        from pyspark.sql import SparkSession
+
+        self.spark: Any = SparkSession.builder.config(map=dict(settings)).getOrCreate()
+
+
+class MicroBatches:
+    """Spark's usual, exactly-once engine, writing to its memory sink."""
+
+    name = NAME
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def cpu_seconds(self) -> float:
+        return self._session.cpu_seconds()
 
     def drain(self, topic: str) -> None:
         query = self._writer(topic).trigger(availableNow=True).start()
@@ -85,33 +145,12 @@ class Spark:
 
     def take_answer(self) -> Answer:
         # The sink keeps every version of a group, and the one with most events is the last.
-        rows = self._session.sql("SELECT * FROM totals ORDER BY events").collect()
-        self._session.catalog.dropTempView("totals")
+        rows = self._session.spark.sql("SELECT * FROM totals ORDER BY events").collect()
+        self._session.spark.catalog.dropTempView("totals")
         return {(window, campaign): (n, total, mean) for window, campaign, n, total, mean in rows}
 
     def _writer(self, topic: str) -> Any:
-        from pyspark.sql import functions as f
-
-        source = {**KAFKA_OPTIONS, "kafka.bootstrap.servers": self._brokers, "subscribe": topic}
-        return (
-            self._session.readStream.format("kafka")
-            .options(**source)
-            .load()
-            .select(f.from_json(f.col("value").cast("string"), SCHEMA).alias("event"))
-            .select("event.*")
-            .withWatermark("ts", f"{WATERMARK_SECONDS} seconds")
-            .groupBy(f.window("ts", f"{WINDOW_SECONDS} seconds"), "campaign_id")
-            .agg(
-                f.count("*").alias("events"),
-                f.sum("amount").alias("total"),
-                f.avg("amount").alias("mean"),
-            )
-            .select(f.unix_seconds("window.start"), "campaign_id", "events", "total", "mean")
-            .writeStream.outputMode("update")
-            .format("memory")
-            .queryName("totals")
-            .option("checkpointLocation", str(self._checkpoints / uuid4().hex))
-        )
+        return self._session.writer(self._session.totals(topic), "memory").queryName("totals")
 
 
 def _sink_written_at(batch: Mapping[str, Any]) -> float:
@@ -122,10 +161,8 @@ def _sink_written_at(batch: Mapping[str, Any]) -> float:
 
 
 @contextmanager
-def running(brokers: str, settings: Mapping[str, str]) -> Iterator[Spark]:
+def running(broker: Broker, settings: Mapping[str, str]) -> Iterator[Session]:
     pip_install("spark")
-    from pyspark.sql import SparkSession
-
     os.environ.pop("SPARK_HOME", None)
     os.environ.update(
         JAVA_HOME=str(java().parent.parent), SPARK_LOCAL_IP=LOOPBACK, PYSPARK_PYTHON=sys.executable
@@ -136,13 +173,5 @@ def running(brokers: str, settings: Mapping[str, str]) -> Iterator[Spark]:
             "spark.local.dir": str(directory),
             "spark.sql.warehouse.dir": str(directory / "warehouse"),
         }
-        session = SparkSession.builder.config(map={**SETTINGS, **paths, **settings}).getOrCreate()
-        jvm = session.sparkContext._gateway.proc
-        try:
-            yield Spark(session, jvm.pid, brokers, directory)
-        finally:
-            try:
-                session.stop()
-            finally:
-                jvm.terminate()
-                jvm.wait()
+        with closing(Session(broker, {**SETTINGS, **paths, **settings}, directory)) as session:
+            yield session

@@ -1,0 +1,53 @@
+"""The benchmark counts all CPU time, notices wrong answers, and still runs."""
+
+import json
+import subprocess
+import sys
+from collections import defaultdict
+from datetime import datetime
+
+import pytest
+
+from bench.processes import tree_cpu_seconds
+from bench.workload import Workload
+from tools import CHECKOUT, ToolError
+from tools.system import run
+
+
+def test_cpu_time_includes_children_that_have_exited():
+    burn = "import time\nwhile time.process_time() < 0.3: pass"
+    script = '"$0" -c "$1"; echo done; read -r line'
+    with subprocess.Popen(
+        ["sh", "-c", script, sys.executable, burn], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as parent:
+        parent.stdout.readline()
+        assert 0.27 < tree_cpu_seconds(parent.pid) < 0.5
+
+
+def test_only_the_answer_for_the_generated_events_is_accepted():
+    workload = Workload(seconds=11, seed=7)
+    amounts = defaultdict(list)
+    for _, messages in workload.ticks():
+        for event in map(json.loads, messages):
+            second = int(datetime.fromisoformat(event["ts"].replace("Z", "+00:00")).timestamp())
+            amounts[second // 10 * 10, event["campaign_id"]].append(event["amount"])
+    right = {group: (len(a), sum(a), sum(a) / len(a)) for group, a in amounts.items()}
+    workload.check("engine", right)
+
+    (group, (count, total, mean)), *others = right.items()
+    for wrong in (
+        dict(others),
+        {**right, (0, 0): (1, 1, 1.0)},
+        {**right, group: (count + 1, total, mean)},
+        {**right, group: (count, total + 1, mean)},
+        {**right, group: (count, total, mean + 0.001)},
+    ):
+        with pytest.raises(ToolError, match="engine is wrong"):
+            workload.check("engine", wrong)
+
+
+def test_small_run_of_the_extension():
+    options = ["--only=streaming", "--events=300000", "--runs=1"]
+    output = run(CHECKOUT / "dev", "bench", "throughput", "memory", *options)
+    assert "| Events per CPU-second" in output
+    assert "| Peak private memory" in output
