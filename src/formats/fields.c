@@ -1,0 +1,130 @@
+/*
+ * fields.c
+ *	  Which field of a message fills which column.
+ */
+#include "postgres.h"
+
+#include "mb/pg_wchar.h"
+#include "utils/varlena.h"
+
+#include "formats/fields.h"
+
+static Field *find_or_add(FieldMap *map, const char *name);
+static bool equal_ignoring_case(Bytes a, Bytes b);
+
+Field *
+fields_of_stream(const Stream *stream)
+{
+	Field *root = palloc0(sizeof(Field));
+
+	for (int i = 0; i < stream->desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(stream->desc, i);
+		const StreamColumn *column = &stream->columns[i];
+		Field *field = root;
+		List *names;
+		ListCell *cell;
+
+		if (attribute->attisdropped || column->metadata != METADATA_NONE)
+			continue;
+		names = column->path ? fields_parse_path(column->path) :
+							   list_make1(NameStr(attribute->attname));
+		foreach (cell, names)
+		{
+			if (field->children == NULL)
+				field->children = palloc0(sizeof(FieldMap));
+			field = find_or_add(field->children, lfirst(cell));
+		}
+		field->columns = lappend_int(field->columns, i);
+	}
+	return root;
+}
+
+FieldMap *
+fields_of_composite(TupleDesc desc)
+{
+	FieldMap *map = palloc0(sizeof(FieldMap));
+
+	for (int i = 0; i < desc->natts; i++)
+	{
+		Form_pg_attribute attribute = TupleDescAttr(desc, i);
+
+		if (!attribute->attisdropped)
+			find_or_add(map, NameStr(attribute->attname))->columns = list_make1_int(i);
+	}
+	return map;
+}
+
+List *
+fields_parse_path(const char *path)
+{
+	const char *relative = strncmp(path, "$.", 2) == 0 ? path + 2 : path;
+	List *names;
+
+	if (strcmp(path, "$") == 0)
+		return NIL;
+
+	/* Taking a subscript for part of a name would leave the column empty without a word. */
+	if (strpbrk(path, "[*") && !strchr(path, '"'))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("path \"%s\" has a subscript or a wildcard", path),
+				errhint("Read the field into an array or jsonb column, and pick from it in a view. "
+						"If the characters are part of a name, put that in double quotes."));
+
+	/* Unlike the splitter for identifiers, this one neither folds nor truncates. */
+	if (!SplitGUCList(pstrdup(relative), '.', &names) || names == NIL)
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("invalid path \"%s\"", path),
+			errhint("Write names with dots between them, as in 'geo.city', or '$' for the whole "
+					"message. Put a name that has dots or spaces in double quotes."));
+	return names;
+}
+
+void
+fields_offer_ignoring_case(Field *bucket, Bytes name, int source)
+{
+	for (Field *field = bucket; field; field = field->same_bucket)
+	{
+		if (equal_ignoring_case(field->name, name))
+		{
+			if (!field->exact)
+				field->source = source;
+			return;
+		}
+	}
+}
+
+/* Both lists keep the order of the columns, so that errors and ties go to the first. */
+static Field *
+find_or_add(FieldMap *map, const char *name)
+{
+	const char *utf8 = pg_server_to_any(name, (int) strlen(name), PG_UTF8);
+	Bytes bytes = {pstrdup(utf8), strlen(utf8)};
+	Field **link;
+	Field *field;
+
+	for (link = &map->buckets[fields_bucket(bytes)]; *link; link = &(*link)->same_bucket)
+		if (strcmp((*link)->name.data, utf8) == 0)
+			return *link;
+	field = palloc0(sizeof(Field));
+	field->name = bytes;
+	*link = field;
+
+	link = &map->first;
+	while (*link)
+		link = &(*link)->next;
+	*link = field;
+	return field;
+}
+
+/* Only ASCII letters are folded, as in unquoted identifiers, so that no locale has a say. */
+static bool
+equal_ignoring_case(Bytes a, Bytes b)
+{
+	if (a.length != b.length)
+		return false;
+	for (size_t i = 0; i < a.length; i++)
+		if (a.data[i] != b.data[i] && pg_ascii_tolower(a.data[i]) != pg_ascii_tolower(b.data[i]))
+			return false;
+	return true;
+}
