@@ -112,7 +112,8 @@ class Cluster:
     @contextmanager
     def transaction(self, *, abort: bool = False) -> Iterator[Producer]:
         """Give a producer whose transaction is open for the block, then committed or aborted."""
-        producer = self.producer({"transactional.id": str(uuid4())})
+        settings = {"transactional.id": str(uuid4())}
+        producer = self.producer(settings)
         producer.client.init_transactions(TIMEOUT)
         producer.client.begin_transaction()
         try:
@@ -126,6 +127,8 @@ class Cluster:
             producer.client.abort_transaction(TIMEOUT)
         else:
             producer.client.commit_transaction(TIMEOUT)
+        # The broker answers before it has written the markers, but a successor must wait for them.
+        self.producer(settings).client.init_transactions(TIMEOUT)
 
     @contextmanager
     def consumer(self) -> Iterator[confluent_kafka.Consumer]:
