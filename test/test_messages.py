@@ -393,6 +393,9 @@ def test_time_zone_of_the_stream(streams):
         ],
         time_zone="Europe/Paris",
     )
+    for offset in ("+02:00", "UTC+2"):
+        with pytest.raises(psycopg2.Error, match="ambiguous"):
+            streams.create("ts timestamptz", "unread", time_zone=offset)
 
 
 def test_metadata(db, streams):

@@ -103,12 +103,7 @@ decoder_settings(const Stream *stream)
 		"extra_float_digits=1",
 		"bytea_output=hex",
 	};
-
-	/* As a setting, but nowhere else, a bare number would count hours east instead of west. */
-	pg_tz *zone = times_default_zone(stream->time_zone).zone;
-	const char *name = pg_get_timezone_name(zone);
-	bool is_bare = strspn(name, "+-.0123456789") == strlen(name);
-	List *settings = list_make1(psprintf("TimeZone=%s%s", is_bare ? "UTC" : "", name));
+	List *settings = list_make1(psprintf("TimeZone=%s", stream->time_zone));
 
 	for (size_t i = 0; i < lengthof(fixed); i++)
 		settings = lappend(settings, pstrdup(fixed[i]));

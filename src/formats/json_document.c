@@ -165,9 +165,8 @@ static void
 reject_scan(ScanResult result, Bytes value)
 {
 	static const char *const causes[] = {
-		[SCAN_BAD_STRUCTURE] = "A brace, bracket, comma, colon or key is missing or out of place: "
-							   "the message may be cut short, or have text after its end.",
-		[SCAN_BAD_VALUE] = "A value is missing, or is not a string, number, true, false or null.",
+		[SCAN_BAD_STRUCTURE] = "It is cut short, or has missing or stray punctuation or text.",
+		[SCAN_BAD_VALUE] = "A value is missing or malformed, or is a bare word such as NaN.",
 		[SCAN_UNCLOSED_STRING] = "A string has no closing quote.",
 		[SCAN_CONTROL_CHARACTER] = "A string has a control character that is not escaped.",
 		[SCAN_TRAILING_TEXT] = "More text follows the end of the object.",

@@ -29,6 +29,7 @@ typedef struct IsoTime
 	int offset; /* seconds east of Greenwich */
 } IsoTime;
 
+static bool is_bare_offset(const char *name);
 static inline bool read_date(const char *p, struct pg_tm *tm);
 static inline bool read_time(const char *p, const char *end, IsoTime *time);
 static inline const char *read_fraction(const char *p, const char *end, int64 *microseconds);
@@ -44,6 +45,12 @@ times_default_zone(const char *name)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("time zone \"%s\" not recognized", name),
 				errhint("Set the option \"time_zone\" to a name from pg_timezone_names."));
+	if (is_bare_offset(name))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("time zone \"%s\" is ambiguous", name),
+				errdetail("A plus means east of Greenwich in ISO 8601, but west in PostgreSQL."),
+				errhint("Set the option \"time_zone\" to a name, such as 'Europe/Athens', or "
+						"'Etc/GMT-2' for two hours east all year."));
 	zone.is_fixed = pg_get_timezone_offset(zone.zone, &zone.offset);
 	return zone;
 }
@@ -124,6 +131,15 @@ times_from_instant(TimestampTz instant, Oid type, const DefaultZone *zone, Datum
 	else
 		*result = TimestampGetDatum(reading);
 	return true;
+}
+
+/* Such as +02:00 or UTC+2. */
+static bool
+is_bare_offset(const char *name)
+{
+	if (pg_strncasecmp(name, "UTC", 3) == 0 || pg_strncasecmp(name, "GMT", 3) == 0)
+		name += 3;
+	return (*name == '+' || *name == '-' || is_digit(*name)) && strpbrk(name, "123456789");
 }
 
 static inline bool
