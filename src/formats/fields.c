@@ -10,6 +10,7 @@
 #include "formats/fields.h"
 
 static Field *find_or_add(FieldMap *map, const char *name);
+static inline unsigned bucket_of(Bytes name);
 static bool equal_ignoring_case(Bytes a, Bytes b);
 
 Field *
@@ -17,6 +18,7 @@ fields_of_stream(const Stream *stream)
 {
 	Field *root = palloc0(sizeof(Field));
 
+	root->column = NO_COLUMN;
 	for (int i = 0; i < stream->desc->natts; i++)
 	{
 		Form_pg_attribute attribute = TupleDescAttr(stream->desc, i);
@@ -35,7 +37,10 @@ fields_of_stream(const Stream *stream)
 				field->children = palloc0(sizeof(FieldMap));
 			field = find_or_add(field->children, lfirst(cell));
 		}
-		field->columns = lappend_int(field->columns, i);
+		if (field->column == NO_COLUMN)
+			field->column = i;
+		else
+			field->more_columns = lappend_int(field->more_columns, i);
 	}
 	return root;
 }
@@ -50,7 +55,7 @@ fields_of_composite(TupleDesc desc)
 		Form_pg_attribute attribute = TupleDescAttr(desc, i);
 
 		if (!attribute->attisdropped)
-			find_or_add(map, NameStr(attribute->attname))->columns = list_make1_int(i);
+			find_or_add(map, NameStr(attribute->attname))->column = i;
 	}
 	return map;
 }
@@ -81,8 +86,18 @@ fields_parse_path(const char *path)
 }
 
 void
-fields_offer_ignoring_case(Field *bucket, Bytes name, int source)
+fields_offer_unexpected(FieldMap *map, Bytes name, int source)
 {
+	Field *bucket = map->buckets[bucket_of(name)];
+
+	for (Field *field = bucket; field; field = field->same_bucket)
+	{
+		if (fields_equal(field->name, name))
+		{
+			fields_take_exact(map, field, source);
+			return;
+		}
+	}
 	for (Field *field = bucket; field; field = field->same_bucket)
 	{
 		if (equal_ignoring_case(field->name, name))
@@ -103,11 +118,12 @@ find_or_add(FieldMap *map, const char *name)
 	Field **link;
 	Field *field;
 
-	for (link = &map->buckets[fields_bucket(bytes)]; *link; link = &(*link)->same_bucket)
+	for (link = &map->buckets[bucket_of(bytes)]; *link; link = &(*link)->same_bucket)
 		if (strcmp((*link)->name.data, utf8) == 0)
 			return *link;
 	field = palloc0(sizeof(Field));
 	field->name = bytes;
+	field->column = NO_COLUMN;
 	*link = field;
 
 	link = &map->first;
@@ -115,6 +131,19 @@ find_or_add(FieldMap *map, const char *name)
 		link = &(*link)->next;
 	*link = field;
 	return field;
+}
+
+/* Blind to letter case, and cheap: most names differ in length, at an end or in the middle. */
+static inline unsigned
+bucket_of(Bytes name)
+{
+	const unsigned char *s = (const unsigned char *) name.data;
+	size_t n = name.length;
+
+	if (n == 0)
+		return 0;
+	return (n * 11 + (s[0] | 0x20) * 37 + (s[n / 2] | 0x20) * 5 + (s[n - 1] | 0x20)) %
+		   FIELD_BUCKETS;
 }
 
 /* Only ASCII letters are folded, as in unquoted identifiers, so that no locale has a say. */

@@ -10,15 +10,17 @@
 
 #include "formats/decoder.h"
 
+#define NO_COLUMN (-1)
 #define FIELD_ABSENT (-1)
 #define FIELD_BUCKETS 128
 
 typedef struct Field
 {
-	Bytes name;				   /* in UTF-8 */
-	int source;				   /* the number that came with the best offer, or FIELD_ABSENT */
-	bool exact;				   /* that offer matched in letter case too */
-	List *columns;			   /* the indexes of the columns that take this field */
+	Bytes name; /* in UTF-8 */
+	int source; /* the number that came with the best offer, or FIELD_ABSENT */
+	bool exact; /* that offer matched in letter case too */
+	int column; /* the index of the first column that takes this field, or NO_COLUMN */
+	List *more_columns;
 	struct FieldMap *children; /* what is wanted from inside it, or NULL */
 	struct Field *next;		   /* in the map */
 	struct Field *same_bucket;
@@ -27,6 +29,7 @@ typedef struct Field
 typedef struct FieldMap
 {
 	Field *first;
+	Field *expected; /* producers tend to write fields in the order of the columns */
 	Field *buckets[FIELD_BUCKETS];
 } FieldMap;
 
@@ -39,12 +42,13 @@ extern FieldMap *fields_of_composite(TupleDesc desc);
 /* The names in a "path" option, outermost first; NIL for the whole message. */
 extern List *fields_parse_path(const char *path);
 
-extern void fields_offer_ignoring_case(Field *bucket, Bytes name, int source);
+extern void fields_offer_unexpected(FieldMap *map, Bytes name, int source);
 
 /* Forgets the offers made so far. */
 static inline void
 fields_begin(FieldMap *map)
 {
+	map->expected = map->first;
 	for (Field *field = map->first; field; field = field->next)
 	{
 		field->source = FIELD_ABSENT;
@@ -52,21 +56,8 @@ fields_begin(FieldMap *map)
 	}
 }
 
-/* Blind to letter case, and cheap: most names differ in length or at one of their ends. */
-static inline unsigned
-fields_bucket(Bytes name)
-{
-	const unsigned char *s = (const unsigned char *) name.data;
-	size_t n = name.length;
-
-	if (n == 0)
-		return 0;
-	return (n * 11 + (s[0] | 0x20) * 37 + (s[n / 2] | 0x20) * 5 + (s[n - 1] | 0x20)) %
-		   FIELD_BUCKETS;
-}
-
 /* For short names, two overlapping comparisons of fixed size are much cheaper than a call. */
-static inline bool
+static pg_attribute_always_inline bool
 fields_equal(Bytes a, Bytes b)
 {
 	size_t n = a.length;
@@ -83,26 +74,27 @@ fields_equal(Bytes a, Bytes b)
 		   a.data[n - 1] == b.data[n - 1];
 }
 
+static inline void
+fields_take_exact(FieldMap *map, Field *field, int source)
+{
+	field->source = source;
+	field->exact = true;
+	map->expected = field->next;
+}
+
 /*
  * An exact match beats one that ignores case; among equals the last wins.  A name serves only one
  * field, so that with columns "t" and "T" neither ever stands in for the other.
  */
-static inline void
+static pg_attribute_always_inline void
 fields_offer(FieldMap *map, Bytes name, int source)
 {
-	Field *bucket = map->buckets[fields_bucket(name)];
+	Field *field = map->expected;
 
-	for (Field *field = bucket; field; field = field->same_bucket)
-	{
-		if (fields_equal(field->name, name))
-		{
-			field->source = source;
-			field->exact = true;
-			return;
-		}
-	}
-	if (bucket)
-		fields_offer_ignoring_case(bucket, name, source);
+	if (field && fields_equal(field->name, name))
+		fields_take_exact(map, field, source);
+	else
+		fields_offer_unexpected(map, name, source);
 }
 
 #endif

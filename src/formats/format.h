@@ -10,8 +10,6 @@
 
 #include "formats/convert.h"
 
-#define NO_COLUMN (-1)
-
 /* The arrays are parallel to the stream's columns. */
 typedef struct DecodedRow
 {

@@ -37,6 +37,8 @@ static void decode(void *state, Bytes value, DecodedRow *row);
 static void fill_children(JsonState *json, FieldMap *map, const JsonNode *object, DecodedRow *row);
 static pg_attribute_always_inline void fill_columns(JsonState *json, const Field *field,
 													const JsonNode *node, DecodedRow *row);
+static pg_attribute_always_inline void fill_column(JsonState *json, int column,
+												   const JsonNode *node, DecodedRow *row);
 static pg_attribute_always_inline void offer_members(const JsonDocument *document, FieldMap *map,
 													 const JsonNode *object);
 static pg_attribute_always_inline Datum read_value(const JsonDocument *document,
@@ -97,15 +99,21 @@ fill_children(JsonState *json, FieldMap *map, const JsonNode *object, DecodedRow
 static pg_attribute_always_inline void
 fill_columns(JsonState *json, const Field *field, const JsonNode *node, DecodedRow *row)
 {
-	for (int i = 0; i < list_length(field->columns); i++)
-	{
-		int column = list_nth_int(field->columns, i);
+	if (field->column != NO_COLUMN)
+		fill_column(json, field->column, node, row);
+	for (int i = 0; unlikely(i < list_length(field->more_columns)); i++)
+		fill_column(json, list_nth_int(field->more_columns, i), node, row);
+}
 
-		row->column = column;
-		row->present[column] = true;
-		row->values[column] =
-			read_value(json->document, json->converters[column], node, &row->nulls[column]);
-	}
+static pg_attribute_always_inline void
+fill_column(JsonState *json, int column, const JsonNode *node, DecodedRow *row)
+{
+	bool isnull;
+
+	row->column = column;
+	row->values[column] = read_value(json->document, json->converters[column], node, &isnull);
+	row->nulls[column] = isnull;
+	row->present[column] = true;
 }
 
 /* Nothing is converted before the best match is known, so a field that loses does no harm. */
@@ -210,7 +218,7 @@ read_composite(const JsonDocument *document, Converter *converter, const JsonNod
 	offer_members(document, composite->fields, object);
 	for (const Field *field = composite->fields->first; field; field = field->next)
 	{
-		int i = linitial_int(field->columns);
+		int i = field->column;
 
 		if (field->source == FIELD_ABSENT)
 			convert_check_domain(composite->converters[i], (Datum) 0, true);
