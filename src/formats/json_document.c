@@ -53,10 +53,11 @@ json_document_parse(JsonDocument *document, Bytes value)
 				 (document->max_length > KEPT_LENGTH && value.length < document->max_length / 16)))
 		resize(document, value.length);
 
+	document->has_escapes = memchr(value.data, '\\', value.length) != NULL;
+
 	/* The scanner reads beyond the end, which the source's own buffer may not allow. */
 	memcpy(document->text, value.data, value.length);
 	document->text[value.length] = '\0';
-	document->has_escapes = memchr(value.data, '\\', value.length) != NULL;
 
 	for (;;)
 	{

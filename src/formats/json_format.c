@@ -108,21 +108,22 @@ fill_columns(JsonState *json, const Field *field, const JsonNode *node, DecodedR
 static pg_attribute_always_inline void
 fill_column(JsonState *json, int column, const JsonNode *node, DecodedRow *row)
 {
-	bool isnull;
+	Converter *converter = json->converters[column];
+	bool *isnull = &row->nulls[column];
 
 	row->column = column;
-	row->values[column] = read_value(json->document, json->converters[column], node, &isnull);
-	row->nulls[column] = isnull;
 	row->present[column] = true;
+	row->values[column] = read_value(json->document, converter, node, isnull);
 }
 
 /* Nothing is converted before the best match is known, so a field that loses does no harm. */
 static pg_attribute_always_inline void
 offer_members(const JsonDocument *document, FieldMap *map, const JsonNode *object)
 {
+	const JsonNode *end = object + object->span;
+
 	fields_begin(map);
-	for (const JsonNode *member = object + 1; member < object + object->span;
-		 member += member->span)
+	for (const JsonNode *member = object + 1; member < end; member += member->span)
 	{
 		Bytes key = {member->key, member->key_length};
 

@@ -8,7 +8,7 @@
  */
 #define SIMDJSON_EXCEPTIONS 0
 
-/* Otherwise simdjson asserts its own invariants at every step. */
+/* simdjson asserts its own invariants at every step.  Only test builds should pay for that. */
 #if !defined(NDEBUG) && !defined(STREAMING_FAILURE_POINTS)
 #define NDEBUG
 #endif
@@ -36,7 +36,8 @@ struct Room
 	JsonNode *end;
 };
 
-static ScanResult scan_object(ondemand::object &object, JsonNode *node, Room &room, int depth);
+static simdjson_inline ScanResult scan_object(ondemand::object &object, JsonNode *node, Room &room,
+											  int depth);
 static ScanResult scan_array(ondemand::array &array, JsonNode *node, Room &room, int depth);
 static simdjson_inline ScanResult scan_value(ondemand::value &value, Room &room, int depth);
 static ScanResult scan_container(ondemand::value value, JsonNode *node, Room &room, int depth);
@@ -90,7 +91,7 @@ json_scanner_unescape(JsonScanner *scanner, const char *string, char *result)
 	return static_cast<ptrdiff_t>(unescaped.size());
 }
 
-static ScanResult
+static simdjson_inline ScanResult
 scan_object(ondemand::object &object, JsonNode *node, Room &room, int depth)
 {
 	JsonNode *member = nullptr;
