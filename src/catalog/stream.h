@@ -9,6 +9,10 @@
 #include "datatype/timestamp.h"
 #include "nodes/primnodes.h"
 
+#include "catalog/objects.h"
+#include "catalog/options.h"
+#include "catalog/starting_offsets.h"
+
 /* The foreign server, and the wrapper, of every stream. */
 #define STREAM_SERVER "streaming"
 
@@ -42,32 +46,63 @@ typedef enum Metadata
 	METADATA_ARRIVAL
 } Metadata;
 
-typedef enum ErrorPolicy
-{
-	POLICY_SKIP,
-	POLICY_STOP
-} ErrorPolicy;
-
 typedef struct StreamColumn
 {
-	AttrNumber attnum; /* in the foreign table, where dropped columns count */
 	bool not_null;
 	Expr *default_value; /* unplanned; NULL if there is none */
 	char *path;			 /* such as "geo.city"; NULL to go by the column's name */
 	Metadata metadata;
-	EpochUnit epoch_unit; /* the column's own, or else the stream's */
+	EpochUnit epoch_unit;  /* the column's own, or else the stream's */
+	int64 watermark_delay; /* OPTION_OFF unless this is the event time */
 } StreamColumn;
 
 /* Durations are in microseconds. */
 typedef struct Stream
 {
+	Object *object; /* NULL while it is being created */
 	Oid relid;
 	Oid owner;
 	char *name;
-	TupleDesc desc;		   /* the columns that have not been dropped */
+	TupleDesc desc;
 	StreamColumn *columns; /* parallel to desc */
-	char *time_zone;	   /* of times that state none */
+	int time_column;	   /* index of the event time, or -1 */
+	int64 watermark_delay;
+
+	SourceKind source;
+	char *brokers;
+	List *topics; /* Strings */
+	StartingOffsets *starting_offsets;
+	int format;
+	EpochUnit epoch_unit;
+	char *time_zone; /* of times that state none */
 	ErrorPolicy on_error;
+	ErrorPolicy on_data_loss;
+	int64 retention;
+	int64 idle_timeout;
+	int64 advance_when_idle; /* or OPTION_OFF */
+	int64 max_future;		 /* or OPTION_OFF */
+	int64 rows_per_second;
 } Stream;
+
+extern const OptionSpec stream_options[];
+
+/* Is this relation a foreign table of ours, registered or not? */
+extern bool stream_is_ours(Oid relid);
+
+/* Reads a stream that the caller has locked, into the current memory context. */
+extern Stream *stream_load(Oid relid);
+
+/* The same for a foreign table that need not be registered yet. */
+extern Stream *stream_describe(Oid relid);
+
+/* Parse, and so check, the options of a foreign table and of one of its columns. */
+extern void stream_parse_options(Stream *stream, List *options);
+extern void stream_parse_column_options(StreamColumn *column, List *options);
+
+/* The source that a list of options asks for. */
+extern SourceKind stream_source_of(List *options);
+
+/* Raises an error unless the role may read every column. */
+extern void stream_check_select(const Stream *stream, Oid role);
 
 #endif

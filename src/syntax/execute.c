@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
+#include "streaming.h"
 #include "syntax/internal.h"
 
 static void run_our_statement(const char *script, RawStmt *raw);
@@ -36,6 +37,7 @@ syntax_execute(PG_FUNCTION_ARGS)
 	List *statements;
 	ListCell *cell;
 
+	streaming_require_preload();
 	error_context_stack = &callback;
 
 	statements = script_parse(script);

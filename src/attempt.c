@@ -1,0 +1,74 @@
+/*
+ * attempt.c
+ *	  Trying something in a subtransaction, and telling what its failure means.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "lib/stringinfo.h"
+#include "utils/resowner.h"
+
+#include "attempt.h"
+
+/*
+ * The classes of SQLSTATE that say nothing about the data.  Listing these, and not the others,
+ * leaves the codes that users invent for RAISE on the side of the data.
+ */
+static const char *const environment_classes[] = {
+	"08", "0A", "25", "26", "28", "2D", "3D", "3F", "40",
+	"42", "53", "55", "57", "58", "72", "F0", "HV", "XX",
+};
+
+ErrorData *
+attempt(void (*function)(void *), void *argument)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ErrorData *volatile error = NULL;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		function(argument);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		MemoryContextSwitchTo(memory);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(memory);
+	CurrentResourceOwner = owner;
+	return error;
+}
+
+bool
+attempt_blames_data(const ErrorData *error)
+{
+	const char *state = unpack_sql_state(error->sqlerrcode);
+
+	for (size_t i = 0; i < lengthof(environment_classes); i++)
+		if (strncmp(state, environment_classes[i], 2) == 0)
+			return false;
+	return true;
+}
+
+char *
+attempt_describe(const ErrorData *error)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	appendStringInfoString(&text, error->message);
+	if (error->detail || error->hint)
+		appendStringInfoChar(&text, '.');
+	if (error->detail)
+		appendStringInfo(&text, " %s", error->detail);
+	if (error->hint)
+		appendStringInfo(&text, " %s", error->hint);
+	return text.data;
+}

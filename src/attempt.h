@@ -1,0 +1,23 @@
+/*
+ * attempt.h
+ *	  Trying something in a subtransaction, and telling what its failure means.
+ */
+#ifndef STREAMING_ATTEMPT_H
+#define STREAMING_ATTEMPT_H
+
+/*
+ * Calls the function in a subtransaction.  Returns NULL if it succeeds; otherwise rolls it back
+ * and returns its error, in the current memory context.
+ */
+extern ErrorData *attempt(void (*function)(void *), void *argument);
+
+/*
+ * Is this an error that the same input would raise again, rather than a fault of the server or its
+ * surroundings?  Only such an error may cost a row its place in a view.
+ */
+extern bool attempt_blames_data(const ErrorData *error);
+
+/* The message, detail and hint as one line. */
+extern char *attempt_describe(const ErrorData *error);
+
+#endif

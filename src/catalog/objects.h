@@ -1,0 +1,71 @@
+/*
+ * objects.h
+ *	  The register of streams and continuous views.
+ */
+#ifndef STREAMING_OBJECTS_H
+#define STREAMING_OBJECTS_H
+
+#include "datatype/timestamp.h"
+#include "nodes/pg_list.h"
+#include "storage/itemptr.h"
+
+/* The version of the catalog rows, state tables and chunks that this library writes. */
+#define OBJECT_FORMAT 1
+
+typedef enum ObjectKind
+{
+	KIND_STREAM = 's',
+	KIND_VIEW = 'v'
+} ObjectKind;
+
+typedef struct Object
+{
+	ItemPointerData tid;
+	int32 id;
+	Oid relid;
+	ObjectKind kind;
+	int32 format;
+	int32 revision;
+	char *home;
+	TimestampTz created_at;
+	bool paused;
+	char *failure;	   /* why it has stopped, or NULL */
+	List *options;	   /* DefElems */
+	List *settings;	   /* "name=value" */
+	char *state_stamp; /* or NULL */
+	List *parts;	   /* OIDs of relations */
+} Object;
+
+/* Registers nothing yet: draws an id and fills in the rest for object_save(). */
+extern Object *object_make(ObjectKind kind, Oid relid);
+extern void object_save(Object *object);
+
+/* These return NULL for what is not registered. */
+extern Object *object_by_relid(Oid relid);
+extern Object *object_by_id(int32 id);
+
+/* All of them, oldest first. */
+extern List *object_list(void);
+
+/* Removes every row that the catalog has about an object. */
+extern void object_delete(const Object *object);
+
+/* "stream" or "continuous view". */
+extern const char *object_noun(ObjectKind kind);
+
+/* Names this cluster and database.  An object with another home is a copy, and does not run. */
+extern char *object_current_home(void);
+extern bool object_is_copy(const Object *object);
+extern bool object_is_running(const Object *object);
+
+/* Refuses an object that a later version of the extension has stored. */
+extern void object_check_format(const Object *object);
+
+/*
+ * Whoever changes an object's progress, or its row here, holds this lock until the transaction
+ * ends. Returns false if it is taken and we are not to wait.
+ */
+extern bool object_lock(Oid relid, bool wait);
+extern bool object_lock_is_ours(Oid relid);
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * options.c
+ *	  Parsing lists of options into structs, as a table directs.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "commands/defrem.h"
+#include "lib/stringinfo.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+#include "utils/varlena.h"
+
+#include "catalog/options.h"
+
+/* Long enough for anything, and short enough to add to any time that a clock shows. */
+#define MAX_DURATION_DAYS 1000000
+
+const char *const option_policies[] = {[POLICY_SKIP] = "skip", [POLICY_STOP] = "stop", NULL};
+
+static void
+name_option(void *name)
+{
+	errcontext("option \"%s\"", (const char *) name);
+}
+
+static void
+parse_option(const OptionSpec *spec, const char *text, void *target)
+{
+	ErrorContextCallback context = {error_context_stack, name_option, (void *) spec->name};
+
+	if (spec->parse == NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("option \"%s\" is not supported yet", spec->name));
+	error_context_stack = &context;
+	spec->parse(spec, text, (char *) target + spec->field);
+	error_context_stack = context.previous;
+}
+
+void
+options_parse(const OptionSpec *specs, List *options, void *target)
+{
+	List *seen = NIL;
+	ListCell *cell;
+
+	for (const OptionSpec *spec = specs; spec->name; spec++)
+		if (spec->preset)
+			parse_option(spec, spec->preset, target);
+
+	foreach (cell, options)
+	{
+		DefElem *option = lfirst_node(DefElem, cell);
+		const OptionSpec *spec = options_find(specs, option->defname);
+
+		if (list_member_ptr(seen, spec))
+			ereport(ERROR, errcode(ERRCODE_SYNTAX_ERROR),
+					errmsg("option \"%s\" is given more than once", spec->name));
+		seen = lappend(seen, (void *) spec);
+		parse_option(spec, defGetString(option), target);
+	}
+}
+
+const OptionSpec *
+options_find(const OptionSpec *specs, const char *name)
+{
+	const OptionSpec *nearest = specs;
+	int least = INT_MAX;
+
+	for (const OptionSpec *spec = specs; spec->name; spec++)
+		if (strcmp(spec->name, name) == 0)
+			return spec;
+
+	for (const OptionSpec *spec = specs; spec->name; spec++)
+	{
+		int distance = varstr_levenshtein(name, (int) strlen(name), spec->name,
+										  (int) strlen(spec->name), 1, 1, 2, true);
+
+		if (spec->parse && distance < least)
+		{
+			nearest = spec;
+			least = distance;
+		}
+	}
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized option \"%s\"", name),
+			errhint("Perhaps you meant the option \"%s\".", nearest->name));
+}
+
+char *
+options_get(List *options, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			return defGetString(lfirst(cell));
+	return NULL;
+}
+
+void
+option_parse_text(const OptionSpec *spec, const char *text, void *field)
+{
+	if (text[0] == '\0')
+		option_reject(spec, text, "The value must not be empty.");
+	*(char **) field = pstrdup(text);
+}
+
+void
+option_parse_choice(const OptionSpec *spec, const char *text, void *field)
+{
+	StringInfoData valid;
+
+	initStringInfo(&valid);
+	for (int i = 0; spec->choices[i]; i++)
+	{
+		if (spec->choices[i][0] == '\0')
+			continue;
+		if (pg_strcasecmp(spec->choices[i], text) == 0)
+		{
+			*(int *) field = i;
+			return;
+		}
+		appendStringInfo(&valid, "%s\"%s\"", valid.len > 0 ? ", " : "", spec->choices[i]);
+	}
+	option_reject(spec, text, psprintf("Valid values are %s.", valid.data));
+}
+
+void
+option_parse_count(const OptionSpec *spec, const char *text, void *field)
+{
+	int64 count = pg_strtoint64(text);
+
+	if (count < 1 || count > PG_INT32_MAX)
+		option_reject(spec, text, "Give a whole number from 1 to 2147483647.");
+	*(int64 *) field = count;
+}
+
+void
+option_parse_duration(const OptionSpec *spec, const char *text, void *field)
+{
+	Interval *interval = DatumGetIntervalP(DirectFunctionCall3(
+		interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+	double days = (double) interval->month * DAYS_PER_MONTH + interval->day +
+				  (double) interval->time / USECS_PER_DAY;
+
+	if (interval->month < 0 || interval->day < 0 || interval->time < 0 || days > MAX_DURATION_DAYS)
+		option_reject(spec, text,
+					  "Give a finite interval that is not negative, such as '10 seconds'.");
+	*(int64 *) field =
+		((int64) interval->month * DAYS_PER_MONTH + interval->day) * USECS_PER_DAY + interval->time;
+}
+
+void
+option_parse_duration_or_off(const OptionSpec *spec, const char *text, void *field)
+{
+	if (pg_strcasecmp(text, "off") == 0)
+		*(int64 *) field = OPTION_OFF;
+	else
+		option_parse_duration(spec, text, field);
+}
+
+void
+option_reject(const OptionSpec *spec, const char *text, const char *hint)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("invalid value for option \"%s\": \"%s\"", spec->name, text),
+			errhint("%s", hint));
+}

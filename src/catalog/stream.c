@@ -1,0 +1,204 @@
+/*
+ * stream.c
+ *	  The definition of a stream, as read from its foreign table.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "foreign/foreign.h"
+#include "pgtime.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/varlena.h"
+
+#include "catalog/stream.h"
+
+#define TOPIC_MAX_LENGTH 249
+#define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
+
+#define PUSH (1 << SOURCE_PUSH)
+#define KAFKA (1 << SOURCE_KAFKA)
+#define RATE (1 << SOURCE_RATE)
+
+static void parse_topics(const OptionSpec *spec, const char *text, void *field);
+static void parse_time_zone(const OptionSpec *spec, const char *text, void *field);
+
+static const char *const sources[] = {"push", "kafka", "rate", NULL};
+static const char *const formats[] = {"json", NULL};
+static const char *const epoch_units[] = {"", "s", "ms", "us", "ns", NULL};
+static const char *const metadata[] = {"",			"key",	   "topic",	  "partition", "offset",
+									   "timestamp", "headers", "arrival", NULL};
+
+#define FIELD(name) offsetof(Stream, name)
+
+const OptionSpec stream_options[] = {
+	{"source", option_parse_choice, FIELD(source), .choices = sources},
+	{"brokers", option_parse_text, FIELD(brokers), .alterable = true, .sources = KAFKA},
+	{"topic", parse_topics, FIELD(topics), .sources = KAFKA},
+	{"starting_offsets", starting_offsets_parse, FIELD(starting_offsets), "earliest"},
+	{"format", option_parse_choice, FIELD(format), "json", .choices = formats, .sources = KAFKA},
+	{"epoch_unit", option_parse_choice, FIELD(epoch_unit), NULL, true, epoch_units, KAFKA},
+	{"time_zone", parse_time_zone, FIELD(time_zone), "UTC", true, .sources = KAFKA},
+	{"on_error", option_parse_choice, FIELD(on_error), "skip", true, option_policies},
+	{"on_data_loss", option_parse_choice, FIELD(on_data_loss), "stop", true, option_policies},
+	{"retention", option_parse_duration, FIELD(retention), "1 hour", true, .sources = PUSH},
+	{"idle_timeout", option_parse_duration_or_off, FIELD(idle_timeout), "10 seconds", true},
+	{"advance_when_idle", option_parse_duration_or_off, FIELD(advance_when_idle), "off", true},
+	{"max_future", option_parse_duration_or_off, FIELD(max_future), "1 minute", true},
+	{"rows_per_second", option_parse_count, FIELD(rows_per_second), "1", .sources = RATE},
+	{"server"},
+	{"partitions"},
+	{"envelope"},
+	{"path"},
+	{"table"},
+	{NULL},
+};
+
+static const OptionSpec column_options[] = {
+	{"path", option_parse_text, offsetof(StreamColumn, path)},
+	{"metadata", option_parse_choice, offsetof(StreamColumn, metadata), .choices = metadata},
+	{"epoch_unit", option_parse_choice, offsetof(StreamColumn, epoch_unit), .choices = epoch_units},
+	{"watermark_delay", option_parse_duration, offsetof(StreamColumn, watermark_delay)},
+	{NULL},
+};
+
+bool
+stream_is_ours(Oid relid)
+{
+	return get_rel_relkind(relid) == RELKIND_FOREIGN_TABLE &&
+		   GetForeignTable(relid)->serverid == get_foreign_server_oid(STREAM_SERVER, true);
+}
+
+Stream *
+stream_load(Oid relid)
+{
+	Object *object = object_by_relid(relid);
+	Stream *stream;
+
+	if (object == NULL || object->kind != KIND_STREAM)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a stream", get_rel_name(relid)),
+				errhint("Streams are made with CREATE STREAM."));
+	object_check_format(object);
+	stream = stream_describe(relid);
+	stream->object = object;
+	return stream;
+}
+
+Stream *
+stream_describe(Oid relid)
+{
+	Relation relation = relation_open(relid, AccessShareLock);
+	Stream *stream = palloc0(sizeof(Stream));
+
+	stream->relid = relid;
+	stream->owner = relation->rd_rel->relowner;
+	stream->name = pstrdup(RelationGetRelationName(relation));
+	stream->desc = CreateTupleDescCopy(RelationGetDescr(relation));
+	stream->columns = palloc0(sizeof(StreamColumn) * stream->desc->natts);
+	stream->time_column = -1;
+	stream_parse_options(stream, GetForeignTable(relid)->options);
+
+	for (int i = 0; i < stream->desc->natts; i++)
+	{
+		StreamColumn *column = &stream->columns[i];
+
+		column->not_null = TupleDescAttr(RelationGetDescr(relation), i)->attnotnull;
+		column->default_value = (Expr *) build_column_default(relation, i + 1);
+		column->epoch_unit = stream->epoch_unit;
+		stream_parse_column_options(column, GetForeignColumnOptions(relid, (AttrNumber) (i + 1)));
+		if (column->watermark_delay != OPTION_OFF)
+		{
+			stream->time_column = i;
+			stream->watermark_delay = column->watermark_delay;
+		}
+	}
+	relation_close(relation, NoLock);
+	return stream;
+}
+
+void
+stream_parse_options(Stream *stream, List *options)
+{
+	ListCell *cell;
+
+	stream->source = stream_source_of(options);
+	options_parse(stream_options, options, stream);
+	foreach (cell, options)
+	{
+		const OptionSpec *spec = options_find(stream_options, lfirst_node(DefElem, cell)->defname);
+
+		if (spec->sources != 0 && (spec->sources & (1 << stream->source)) == 0)
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("option \"%s\" does not apply to a %s stream", spec->name,
+						   sources[stream->source]),
+					errhint("%s", spec->sources == KAFKA ?
+									  "A stream reads Kafka when it has a \"topic\" option." :
+									  "Leave it out, or choose another \"source\"."));
+	}
+	if (stream->source == SOURCE_KAFKA && (stream->brokers == NULL || stream->topics == NIL))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("a kafka stream needs the option \"%s\"",
+					   stream->brokers == NULL ? "brokers" : "topic"),
+				errhint("Write WITH (brokers = 'host:9092', topic = 'name')."));
+	starting_offsets_check_topics(stream->starting_offsets, stream->topics);
+}
+
+void
+stream_parse_column_options(StreamColumn *column, List *options)
+{
+	column->watermark_delay = OPTION_OFF;
+	options_parse(column_options, options, column);
+}
+
+SourceKind
+stream_source_of(List *options)
+{
+	char *stated = options_get(options, "source");
+	SourceKind source = options_get(options, "topic") ? SOURCE_KAFKA : SOURCE_PUSH;
+
+	if (stated)
+		option_parse_choice(options_find(stream_options, "source"), stated, &source);
+	return source;
+}
+
+void
+stream_check_select(const Stream *stream, Oid role)
+{
+	if (pg_class_aclcheck(stream->relid, role, ACL_SELECT) != ACLCHECK_OK &&
+		pg_attribute_aclcheck_all(stream->relid, role, ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FOREIGN_TABLE, stream->name);
+}
+
+static void
+parse_topics(const OptionSpec *spec, const char *text, void *field)
+{
+	List *names;
+	List *topics = NIL;
+	ListCell *cell;
+
+	if (!SplitGUCList(pstrdup(text), ',', &names) || names == NIL)
+		option_reject(spec, text, "Give one topic, or several with commas between them.");
+	foreach (cell, names)
+	{
+		char *name = lfirst(cell);
+		size_t length = strlen(name);
+
+		if (length == 0 || length > TOPIC_MAX_LENGTH || strspn(name, TOPIC_CHARACTERS) != length)
+			option_reject(spec, text,
+						  "A topic's name has up to 249 ASCII letters, digits, dots, hyphens and "
+						  "underscores.");
+		topics = list_append_unique(topics, makeString(name));
+	}
+	*(List **) field = topics;
+}
+
+static void
+parse_time_zone(const OptionSpec *spec, const char *text, void *field)
+{
+	if (pg_tzset(text) == NULL)
+		option_reject(spec, text, "Give a name from pg_timezone_names, such as 'Europe/Paris'.");
+	option_parse_text(spec, text, field);
+}

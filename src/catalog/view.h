@@ -1,0 +1,62 @@
+/*
+ * view.h
+ *	  The definition of a continuous view.
+ *
+ * A continuous view is a plain table of results.  Its first part is an ordinary view that holds
+ * its query; the other parts are its state tables, in the order that its plan asks for them.
+ */
+#ifndef STREAMING_VIEW_H
+#define STREAMING_VIEW_H
+
+#include "nodes/parsenodes.h"
+
+#include "catalog/objects.h"
+#include "catalog/options.h"
+#include "catalog/starting_offsets.h"
+
+typedef enum ViewMode
+{
+	MODE_UNSTATED,
+	MODE_APPEND,
+	MODE_UPDATE,
+	MODE_COMPLETE
+} ViewMode;
+
+/* Triggers other than an interval. */
+#define TRIGGER_IMMEDIATE 0
+#define TRIGGER_MANUAL (-1)
+
+/* Durations are in microseconds. */
+typedef struct ContinuousOptions
+{
+	ViewMode mode;
+	int64 trigger;
+	int64 max_batch_rows;			   /* or OPTION_OFF, which leaves it to the engine */
+	int64 watermark_delay;			   /* or OPTION_OFF, for each stream's own */
+	StartingOffsets *starting_offsets; /* or NULL, for each stream's own */
+	ErrorPolicy on_error;
+} ContinuousOptions;
+
+typedef struct View
+{
+	Object *object;
+	Oid relid;
+	Oid owner;
+	char *name;
+	ContinuousOptions options;
+	Query *query;
+	List *state_tables; /* OIDs */
+} View;
+
+extern const OptionSpec view_options[];
+extern const char *const view_modes[];
+
+extern ContinuousOptions view_parse_options(List *options);
+
+/* Reads a view that the caller has locked, into the current memory context. */
+extern View *view_load(Object *object);
+
+/* The query of an ordinary view. */
+extern Query *view_query(Oid relid);
+
+#endif

@@ -1,0 +1,264 @@
+/*
+ * alter.c
+ *	  ALTER and DROP of streams and continuous views.
+ */
+#include "postgres.h"
+
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "commands/event_trigger.h"
+#include "commands/tablecmds.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/stream.h"
+#include "catalog/tables.h"
+#include "catalog/view.h"
+#include "commands/commands.h"
+#include "compat.h"
+#include "staging/segments.h"
+#include "workers/pool.h"
+
+PG_FUNCTION_INFO_V1(streaming_forget_dropped);
+
+static ObjectType
+stock_type(ObjectKind kind)
+{
+	return kind == KIND_STREAM ? OBJECT_FOREIGN_TABLE : OBJECT_TABLE;
+}
+
+/* Locks what the user names and owns.  Returns NULL if it does not exist, and need not. */
+static Object *
+find_object(const Command *command, RangeVar *name, LOCKMODE mode)
+{
+	const char *noun = object_noun(command->kind);
+	Oid relid =
+		RangeVarGetRelidExtended(name, mode, RVR_MISSING_OK, RangeVarCallbackOwnsRelation, NULL);
+	Object *object;
+
+	if (!OidIsValid(relid) && !command->statement->conditional)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("%s \"%s\" does not exist", noun, name->relname));
+	if (!OidIsValid(relid))
+	{
+		ereport(NOTICE, errmsg("%s \"%s\" does not exist, skipping", noun, name->relname));
+		return NULL;
+	}
+
+	/* This waits for the batch under way, and keeps the next from starting. */
+	object_lock(relid, true);
+	object = object_by_relid(relid);
+	if (object == NULL || object->kind != command->kind)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a %s", name->relname, noun),
+				object ? errhint("It is a %s.", object_noun(object->kind)) : 0);
+	return object;
+}
+
+static RangeVar *
+exact_name(const Object *object)
+{
+	return makeRangeVar(get_namespace_name(get_rel_namespace(object->relid)),
+						get_rel_name(object->relid), -1);
+}
+
+static void
+alter_relation(const Command *command, const Object *object, AlterTableCmd *change)
+{
+	AlterTableStmt *statement = makeNode(AlterTableStmt);
+
+	statement->relation = exact_name(object);
+	statement->objtype = stock_type(object->kind);
+	statement->cmds = list_make1(change);
+	command_run_stock(command, (Node *) statement);
+}
+
+static void
+check_alterable(const OptionSpec *specs, const Command *command)
+{
+	ListCell *cell;
+
+	foreach (cell, command->statement->options)
+	{
+		const OptionSpec *spec = options_find(specs, lfirst_node(DefElem, cell)->defname);
+
+		if (spec->parse && !spec->alterable)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("option \"%s\" cannot be changed", spec->name),
+					errhint("Drop the %s and create it again.", object_noun(command->kind)));
+	}
+}
+
+static void
+change_stream_options(const Command *command, const Object *object)
+{
+	List *current = GetForeignTable(object->relid)->options;
+	AlterTableCmd *change = makeNode(AlterTableCmd);
+	List *changes = NIL;
+	ListCell *cell;
+
+	check_alterable(stream_options, command);
+	foreach (cell, command->statement->options)
+	{
+		DefElem *option = lfirst(cell);
+		bool is_set = options_get(current, option->defname) != NULL;
+
+		if (command->statement->verb == VERB_RESET && !is_set)
+			continue;
+		option->defaction = command->statement->verb == VERB_RESET ?
+								DEFELEM_DROP :
+								(is_set ? DEFELEM_SET : DEFELEM_ADD);
+		changes = lappend(changes, option);
+	}
+	change->subtype = AT_GenericOptions;
+	change->def = (Node *) changes;
+	alter_relation(command, object, change);
+}
+
+static void
+change_view_options(const Command *command, Object *object)
+{
+	List *changes = command->statement->options;
+	List *options = command->statement->verb == VERB_SET ? list_copy(changes) : NIL;
+	ListCell *old;
+	ListCell *cell;
+
+	check_alterable(view_options, command);
+	foreach (old, object->options)
+	{
+		bool changed = false;
+
+		foreach (cell, changes)
+			changed |= strcmp(lfirst_node(DefElem, cell)->defname,
+							  lfirst_node(DefElem, old)->defname) == 0;
+		if (!changed)
+			options = lappend(options, lfirst(old));
+	}
+	view_parse_options(options);
+	object->options = options;
+}
+
+static void
+rename_object(const Command *command, const Object *object)
+{
+	RenameStmt *statement = makeNode(RenameStmt);
+
+	statement->renameType = stock_type(object->kind);
+	statement->relation = exact_name(object);
+	statement->newname = command->statement->new_name;
+	command_run_stock(command, (Node *) statement);
+}
+
+static void
+change_owner(const Command *command, const Object *object)
+{
+	AlterTableCmd *change = makeNode(AlterTableCmd);
+
+	change->subtype = AT_ChangeOwner;
+	change->newowner = command->statement->new_owner;
+	alter_relation(command, object, change);
+}
+
+static void
+resume(Object *object)
+{
+	object->paused = false;
+	object->failure = NULL;
+	if (object_is_copy(object))
+		command_bind_parts(object);
+	object->home = object_current_home();
+}
+
+void
+alter_object(const Command *command)
+{
+	Verb verb = command->statement->verb;
+	bool readers_may_stay =
+		verb == VERB_PAUSE || verb == VERB_RESUME ||
+		(command->kind == KIND_VIEW && (verb == VERB_SET || verb == VERB_RESET));
+	Object *object = find_object(command, linitial(command->statement->names),
+								 readers_may_stay ? AccessShareLock : AccessExclusiveLock);
+
+	if (object == NULL)
+		return;
+	if (verb == VERB_PAUSE)
+		object->paused = true;
+	else if (verb == VERB_RESUME)
+		resume(object);
+	else if (verb == VERB_RENAME)
+		rename_object(command, object);
+	else if (verb == VERB_OWNER)
+		change_owner(command, object);
+	else if (object->kind == KIND_STREAM)
+		change_stream_options(command, object);
+	else
+		change_view_options(command, object);
+	object_save(object);
+	pool_notify_at_commit();
+}
+
+void
+drop_objects(const Command *command)
+{
+	DropStmt *statement = makeNode(DropStmt);
+	ListCell *cell;
+
+	statement->removeType = stock_type(command->kind);
+	statement->behavior = command->statement->behavior;
+	foreach (cell, command->statement->names)
+	{
+		Object *object = find_object(command, lfirst(cell), AccessExclusiveLock);
+		RangeVar *name = object ? exact_name(object) : NULL;
+
+		if (name)
+			statement->objects =
+				lappend(statement->objects,
+						list_make2(makeString(name->schemaname), makeString(name->relname)));
+	}
+	if (statement->objects != NIL)
+		command_run_stock(command, (Node *) statement);
+}
+
+/* Only its dropper holds a lock on a relation that is gone.  Our cache may not know of a new one.
+ */
+static bool
+was_dropped_here(const Object *object)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, object->relid);
+	return compat_holds_lock(&tag, AccessExclusiveLock) && get_rel_relkind(object->relid) == '\0' &&
+		   object_by_id(object->id) != NULL;
+}
+
+/*
+ * An event trigger, so that it also sees what goes by CASCADE, DROP SCHEMA or DROP OWNED.  In a
+ * copy that has not been resumed, the parts are not bound to their object, and are dropped here.
+ */
+Datum
+streaming_forget_dropped(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "not fired by the event trigger manager");
+	foreach (cell, catalog_installed() ? object_list() : NIL)
+	{
+		Object *object = lfirst(cell);
+		ListCell *part;
+
+		if (!was_dropped_here(object))
+			continue;
+		object_delete(object);
+		segments_drop(object);
+		foreach (part, object->parts)
+			if (get_rel_relkind(lfirst_oid(part)) != '\0')
+				performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(part), 0},
+								DROP_CASCADE, PERFORM_DELETION_INTERNAL);
+		if (pool)
+			pool_notify_at_commit();
+	}
+	PG_RETURN_VOID();
+}

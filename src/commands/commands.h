@@ -1,0 +1,46 @@
+/*
+ * commands.h
+ *	  Carrying out our statements.
+ */
+#ifndef STREAMING_COMMANDS_H
+#define STREAMING_COMMANDS_H
+
+#include "catalog/objectaddress.h"
+#include "tcop/utility.h"
+
+#include "catalog/objects.h"
+#include "syntax/syntax.h"
+
+/* A statement of ours, and where it came from. */
+typedef struct Command
+{
+	Statement *statement;
+	ObjectKind kind;
+	const char *text;
+	const PlannedStmt *carrier;
+} Command;
+
+/* hook.c */
+extern void commands_init(void);
+
+/* Runs a stock statement on the command's behalf, as the user, with our guards off. */
+extern void command_run_stock(const Command *command, Node *statement);
+
+/* Returns false, with a notice, if the name is taken and the statement says IF NOT EXISTS. */
+extern bool command_prepare_create(const Command *command);
+
+/* Makes an object's parts go when it goes, and not before. */
+extern void command_bind_parts(const Object *object);
+
+/* Registers a new object, to start when this transaction commits. */
+extern void command_register(Object *object);
+
+extern void create_stream(const Command *command);
+extern void create_view(const Command *command);
+extern void alter_object(const Command *command);
+extern void drop_objects(const Command *command);
+
+/* Refuses stock statements that would break a stream or a view. */
+extern void guard_utility(Node *statement);
+
+#endif

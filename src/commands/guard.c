@@ -1,0 +1,94 @@
+/*
+ * guard.c
+ *	  Keeping stock statements from breaking streams and continuous views.
+ *
+ * Both are ordinary relations, so most of what can be done to one is fine.  A restore is not
+ * affected: it has set up each relation before it loads the catalog that registers it.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "catalog/tables.h"
+#include "commands/commands.h"
+
+PG_FUNCTION_INFO_V1(streaming_refuse_write);
+
+Datum
+streaming_refuse_write(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "not fired by the trigger manager");
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot change continuous view \"%s\"",
+				   RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation)),
+			errhint("Its rows follow from its query. Write to its stream instead."));
+}
+
+static bool
+changes_shape(const AlterTableCmd *change, ObjectKind kind)
+{
+	switch (change->subtype)
+	{
+		case AT_AddColumn:
+		case AT_DropColumn:
+		case AT_AlterColumnType:
+		case AT_AlterColumnGenericOptions:
+		case AT_GenericOptions:
+		case AT_SetUnLogged:
+		case AT_SetAccessMethod:
+		case AT_AddInherit:
+			return true;
+		case AT_AddConstraint:
+			return kind == KIND_STREAM;
+		default:
+			return false;
+	}
+}
+
+static Object *
+registered(const RangeVar *name)
+{
+	Oid relid;
+
+	if (!OidIsValid(catalog_relation("objects", true)))
+		return NULL;
+	relid = RangeVarGetRelid(name, NoLock, true);
+	return OidIsValid(relid) && catalog_installed() ? object_by_relid(relid) : NULL;
+}
+
+static void
+refuse(const Object *object)
+{
+	ereport(
+		ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+		errmsg("cannot change the structure of %s \"%s\" this way", object_noun(object->kind),
+			   get_rel_name(object->relid)),
+		errhint("Use ALTER %s to set its options. For other changes, drop it and create it again.",
+				object->kind == KIND_STREAM ? "STREAM" : "CONTINUOUS VIEW"));
+}
+
+void
+guard_utility(Node *statement)
+{
+	AlterTableStmt *alter = (AlterTableStmt *) statement;
+	ListCell *cell;
+
+	if (!IsA(statement, AlterTableStmt))
+		return;
+	foreach (cell, alter->cmds)
+	{
+		AlterTableCmd *change = lfirst(cell);
+		bool attaches = change->subtype == AT_AttachPartition;
+		Object *object;
+
+		if (!attaches && !changes_shape(change, KIND_STREAM))
+			continue;
+		object = registered(attaches ? ((PartitionCmd *) change->def)->name : alter->relation);
+		if (object && (attaches || changes_shape(change, object->kind)))
+			refuse(object);
+	}
+}

@@ -1,0 +1,105 @@
+/*
+ * procedures.c
+ *	  streaming.catch_up() and streaming.advance_watermark().
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/pquery.h"
+#include "tcop/utility.h"
+#include "utils/fmgrprotos.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "sources/source.h"
+#include "streaming.h"
+#include "workers/barrier.h"
+
+PG_FUNCTION_INFO_V1(streaming_catch_up);
+PG_FUNCTION_INFO_V1(streaming_advance_watermark);
+
+static Oid
+relation_argument(FunctionCallInfo fcinfo)
+{
+	if (PG_ARGISNULL(0) || get_rel_name(PG_GETARG_OID(0)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("no such stream or continuous view"));
+	return PG_GETARG_OID(0);
+}
+
+/*
+ * A snapshot held through a long wait would keep the very view that we wait for from pruning its
+ * old rows.  It can go if it is only the CALL's own; callers make a new one, as after a COMMIT.
+ */
+static void
+release_snapshot(FunctionCallInfo fcinfo)
+{
+	bool is_atomic = !fcinfo->context || !IsA(fcinfo->context, CallContext) ||
+					 ((CallContext *) fcinfo->context)->atomic;
+
+	if (!is_atomic || (ActivePortal && ActivePortal->commandTag == CMDTAG_CALL &&
+					   ActiveSnapshotSet() && ActivePortal->portalSnapshot == GetActiveSnapshot()))
+		ForgetPortalSnapshots();
+}
+
+Datum
+streaming_catch_up(PG_FUNCTION_ARGS)
+{
+	Oid relid = relation_argument(fcinfo);
+	TimestampTz deadline = DT_NOEND;
+	Object *object;
+
+	streaming_require_preload();
+	PreventCommandDuringRecovery("streaming.catch_up");
+	if (TransactionIdIsValid(GetTopTransactionIdIfAny()))
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("streaming.catch_up cannot run in a transaction that has written"),
+				errdetail("The workers cannot see what has not been committed."),
+				errhint("Commit first."));
+	if ((object = object_by_relid(relid)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a continuous view or a stream", get_rel_name(relid)));
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(relid));
+	if (!PG_ARGISNULL(1))
+		deadline = DatumGetTimestampTz(
+			DirectFunctionCall2(timestamptz_pl_interval, TimestampTzGetDatum(GetCurrentTimestamp()),
+								PG_GETARG_DATUM(1)));
+
+	release_snapshot(fcinfo);
+	if (object->kind == KIND_STREAM)
+		barrier_wait_until_staged(object, deadline);
+	else
+		barrier_wait(object, deadline);
+	PG_RETURN_VOID();
+}
+
+Datum
+streaming_advance_watermark(PG_FUNCTION_ARGS)
+{
+	Oid relid = relation_argument(fcinfo);
+	Stream *stream;
+
+	streaming_require_preload();
+	PreventCommandIfReadOnly("streaming.advance_watermark");
+	if (!compat_owns_relation(relid, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, get_rel_name(relid));
+	if (PG_ARGISNULL(1))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("the watermark must not be null"));
+	LockRelationOid(relid, AccessShareLock);
+	stream = stream_load(relid);
+	if (stream->time_column < 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("stream \"%s\" has no watermark", stream->name),
+				errhint("Create it with a WATERMARK FOR clause."));
+
+	source_of(stream)->mark(stream, PG_GETARG_TIMESTAMPTZ(1));
+	board_poke_at_commit(relid);
+	ForceSyncCommit();
+	PG_RETURN_VOID();
+}

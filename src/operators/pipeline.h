@@ -1,0 +1,40 @@
+/*
+ * pipeline.h
+ *	  The stages of one view, wired together.
+ */
+#ifndef STREAMING_PIPELINE_H
+#define STREAMING_PIPELINE_H
+
+#include "operators/stage.h"
+
+/* Where the rows of one stream go in.  Fill the slot, then push. */
+typedef struct Inlet
+{
+	TupleTableSlot *row;
+	List *stages;
+} Inlet;
+
+typedef struct Pipeline
+{
+	Run run;
+	Inlet *inlets; /* parallel to the plan's streams */
+	List *stages;  /* upstream first; the result is last */
+} Pipeline;
+
+/* Builds it in the current memory context.  The descriptor is that of the view's table. */
+extern Pipeline *pipeline_build(const ViewPlan *plan, TupleDesc result_desc);
+
+/* The StoreLayouts of its tables: those of its state, then that of its result. */
+extern List *pipeline_layouts(const Pipeline *pipeline);
+
+/* Tells it the OIDs of those tables. */
+extern void pipeline_attach(Pipeline *pipeline, List *relids);
+
+/* Call this in the memory of the run's expressions, which it resets. */
+extern void pipeline_push(Pipeline *pipeline, const Inlet *inlet);
+extern void pipeline_flush(Pipeline *pipeline);
+
+/* Readies it for a new run, whether the last was flushed or rolled back. */
+extern void pipeline_reset(Pipeline *pipeline);
+
+#endif

@@ -1,0 +1,99 @@
+/*
+ * result.c
+ *	  The last stage, which applies the changes to the view's table.
+ */
+#include "postgres.h"
+
+#include "operators/stage.h"
+
+typedef struct ResultStage
+{
+	Stage stage;
+	List *key; /* all of its columns */
+
+	/*
+	 * The stored row that was last taken back.  Deleting it waits for the next change: if that adds
+	 * a row with the same key, the two are one update, which need not touch the index.
+	 */
+	TupleTableSlot *retracted;
+} ResultStage;
+
+static void
+delete_retracted(ResultStage *self)
+{
+	if (self->retracted == NULL)
+		return;
+	store_delete(self->stage.store);
+	self->stage.run->rows_out++;
+	self->retracted = NULL;
+}
+
+static void
+add_row(ResultStage *self, Store *store, TupleTableSlot *row)
+{
+	TupleTableSlot *old = self->retracted;
+
+	if (old && store_rows_match(self->stage.layout->desc, self->key, old->tts_values,
+								old->tts_isnull, row->tts_values, row->tts_isnull))
+	{
+		store_update(store, row->tts_values, row->tts_isnull);
+		self->retracted = NULL;
+	}
+	else
+	{
+		delete_retracted(self);
+		store_insert(store, row->tts_values, row->tts_isnull);
+	}
+	self->stage.run->rows_out++;
+}
+
+static void
+retract_row(ResultStage *self, Store *store, TupleTableSlot *row)
+{
+	delete_retracted(self);
+	self->retracted = store_find(store, row->tts_values, row->tts_isnull);
+	if (self->retracted == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a row of the view has been changed or removed from outside"),
+				errhint("Drop the view and create it again."));
+}
+
+static void
+result_put(Stage *stage, TupleTableSlot *row, int weight)
+{
+	Blame blame = stage->run->blame;
+
+	if (stage->run->rehearsal)
+		return;
+	stage->run->blame = BLAME_NOBODY;
+	if (weight > 0)
+		add_row((ResultStage *) stage, stage_store(stage), row);
+	else
+		retract_row((ResultStage *) stage, stage_store(stage), row);
+	stage->run->blame = blame;
+}
+
+static void
+result_flush(Stage *stage)
+{
+	delete_retracted((ResultStage *) stage);
+}
+
+static void
+result_forget(Stage *stage)
+{
+	((ResultStage *) stage)->retracted = NULL;
+}
+
+Stage *
+result_stage(const Step *root, TupleDesc desc)
+{
+	ResultStage *self = palloc0(sizeof(ResultStage));
+	StoreLayout *layout = stage_layout_for_rows(root, desc);
+
+	self->stage = (Stage){result_put, result_flush, result_forget, .layout = layout};
+	self->key = list_copy(layout->keys);
+	if (layout->time_column >= 0)
+		self->key = lappend_int(self->key, layout->time_column);
+	return &self->stage;
+}

@@ -1,0 +1,445 @@
+/*
+ * ingest.c
+ *	  Decoding what the feeds have fetched, and packing it into staging.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "attempt.h"
+#include "catalog/dead_letters.h"
+#include "identity.h"
+#include "sources/kafka/kafka.h"
+
+#define MESSAGES_PER_TURN (32 * MESSAGES_PER_CONSUME)
+#define TURN_MS 50
+
+/* How long a slow reader may hold up the others before it has to read Kafka again for itself. */
+#define PATIENCE_MS 1000
+
+/* A little short of its size, since a turn overshoots. */
+#define FULL_SEGMENT (kafka_segment_size() * 15 / 16)
+
+#define UNIX_EPOCH_MS ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+
+/* The chunk that is being filled for one partition. */
+typedef struct Packing
+{
+	ChunkWriter writer; /* no codec until it is first used */
+	int64 first_offset;
+	int64 next_offset;
+} Packing;
+
+typedef struct Packed
+{
+	int slot;
+	int64 first_offset;
+	int64 next_offset;
+	Datum chunk;
+} Packed;
+
+/* One turn of one feed. */
+typedef struct Turn
+{
+	KafkaIntake *kafka;
+	Tally *tally;
+	int feed;
+	Ticket now;
+	Packing *packings; /* by slot */
+	List *packed;	   /* full chunks, waiting to be written */
+	bool wants_headers;
+	bool decoding; /* an error now is the message's fault */
+	bool lost;	   /* the feed has met an error, and is of no more use */
+	Datum *values;
+	bool *nulls;
+} Turn;
+
+static void
+seal_chunk(Turn *turn, int slot)
+{
+	Packing *packing = &turn->packings[slot];
+	Packed *packed = palloc(sizeof(Packed) + packing->writer.buffer.len);
+
+	*packed =
+		(Packed){slot, packing->first_offset, packing->next_offset, PointerGetDatum(packed + 1)};
+	memcpy(packed + 1, DatumGetPointer(chunk_finish(&packing->writer)), packing->writer.buffer.len);
+	turn->packed = lappend(turn->packed, packed);
+	turn->kafka->total_bytes += packing->writer.buffer.len;
+	turn->kafka->total_rows += packing->writer.nentries;
+	chunk_writer_reset(&packing->writer);
+}
+
+/* A chunk is sealed when a row somewhat larger than its average would no longer fit in a page. */
+static inline Packing *
+packing_for(Turn *turn, int slot, int64 offset)
+{
+	Packing *packing = &turn->packings[slot];
+	ChunkWriter *writer = &packing->writer;
+	int64 size = writer->buffer.len;
+
+	if (unlikely(writer->codec == NULL))
+		chunk_writer_init(writer, turn->kafka->codec);
+	else if (writer->nentries > 0 &&
+			 (size * (writer->nentries + 2) > (int64) SEGMENT_CHUNK_SIZE * writer->nentries ||
+			  offset - packing->first_offset > PG_INT32_MAX))
+		seal_chunk(turn, slot);
+	if (writer->nentries == 0)
+		packing->first_offset = offset;
+	return packing;
+}
+
+/* Moves a feed's range, and the stream's own position, past a message or a gap. */
+static inline void
+advance(Turn *turn, int slot, int64 next_offset, const ChunkEntry *entry)
+{
+	PartitionReport *report = kafka_report(turn->kafka, slot);
+	Position *own = turn->tally->positions[slot];
+	Counters *counters = &turn->tally->counters;
+
+	turn->kafka->feeds[turn->feed].lead += next_offset - report->staged[turn->feed].next;
+	report->staged[turn->feed].next = next_offset;
+	if (next_offset > report->end)
+		survey_note_end(turn->kafka, slot, next_offset, turn->now);
+	if (entry)
+		turn->packings[slot].next_offset = next_offset;
+
+	/* What is read a second time, for a view that is behind, does not count again. */
+	if (next_offset <= own->next_offset)
+		return;
+	own->next_offset = next_offset;
+	turn->tally->moved[slot] = true;
+	if (entry && !(entry->flags & ENTRY_UNDECODABLE))
+	{
+		own->max_event_time = Max(own->max_event_time, entry->event_time);
+		counters->rows_in++;
+		counters->future_rows += (entry->flags & ENTRY_FUTURE) != 0;
+	}
+}
+
+static void
+read_headers(const rd_kafka_message_t *raw, Message *message)
+{
+	rd_kafka_headers_t *list;
+	MessageHeader *headers;
+
+	if (rd_kafka_message_headers(raw, &list) != RD_KAFKA_RESP_ERR_NO_ERROR)
+		return;
+	message->nheaders = (int) rd_kafka_header_cnt(list);
+	message->headers = headers = palloc(sizeof(MessageHeader) * message->nheaders);
+	for (int i = 0; i < message->nheaders; i++)
+		rd_kafka_header_get_all(list, i, &headers[i].name, (const void **) &headers[i].value.data,
+								&headers[i].value.length);
+}
+
+static TimestampTz
+timestamp_of(const rd_kafka_message_t *raw)
+{
+	int64 milliseconds = rd_kafka_message_timestamp(raw, NULL);
+
+	if (milliseconds < 0 || milliseconds + UNIX_EPOCH_MS >= END_TIMESTAMP / 1000)
+		return DT_NOBEGIN;
+	return (milliseconds + UNIX_EPOCH_MS) * 1000;
+}
+
+static void
+stage_message(Turn *turn, int slot, const rd_kafka_message_t *raw)
+{
+	Message message = {{raw->payload, raw->len},
+					   {raw->key, raw->key_len},
+					   kafka_report(turn->kafka, slot)->topic,
+					   raw->partition,
+					   raw->offset,
+					   timestamp_of(raw),
+					   turn->now};
+	const ChunkEntry *entry = NULL;
+	bool is_row;
+
+	if (turn->wants_headers)
+		read_headers(raw, &message);
+	turn->decoding = true;
+	is_row = decoder_decode(turn->kafka->decoder, &message, turn->values, turn->nulls);
+	turn->decoding = false;
+	if (is_row)
+	{
+		Packing *packing = packing_for(turn, slot, raw->offset);
+
+		entry = chunk_add_row(&packing->writer, (uint32) (raw->offset - packing->first_offset),
+							  turn->values, turn->nulls, turn->now);
+	}
+	advance(turn, slot, raw->offset + 1, entry);
+}
+
+static int
+slot_of(const Turn *turn, const rd_kafka_message_t *raw)
+{
+	return survey_slot(turn->kafka, client_topic_of(turn->kafka->feeds[turn->feed].client, raw),
+					   raw->partition);
+}
+
+static void
+handle_message(Turn *turn, const rd_kafka_message_t *raw)
+{
+	int slot = slot_of(turn, raw);
+	int64 next =
+		slot >= 0 ? kafka_report(turn->kafka, slot)->staged[turn->feed].next : PG_INT64_MAX;
+
+	if (likely(raw->err == RD_KAFKA_RESP_ERR_NO_ERROR))
+	{
+		if (raw->offset >= next)
+			stage_message(turn, slot, raw);
+	}
+	else if (raw->err == RD_KAFKA_RESP_ERR__PARTITION_EOF)
+	{
+		if (raw->offset > next)
+			advance(turn, slot, raw->offset, NULL);
+	}
+	else
+	{
+		/* After some errors the client skips messages or stops, so after any we start afresh. */
+		survey_doubt(turn->kafka, rd_kafka_message_errstr(raw));
+		turn->kafka->feed_lost = turn->kafka->doubted;
+		turn->lost = true;
+	}
+}
+
+static void
+handle_messages(void *argument)
+{
+	Turn *turn = argument;
+	KafkaIntake *kafka = turn->kafka;
+
+	for (; kafka->next_message < kafka->nmessages && !turn->lost; kafka->next_message++)
+	{
+		handle_message(turn, kafka->messages[kafka->next_message]);
+		rd_kafka_message_destroy(kafka->messages[kafka->next_message]);
+	}
+}
+
+/*
+ * A bad message is staged with its error, so that each view records it in the same commit as the
+ * rows around it.  Only for a stream without views do we record it ourselves.
+ */
+static void
+stage_undecodable(Turn *turn, const rd_kafka_message_t *raw, const char *error)
+{
+	const Stream *stream = turn->kafka->intake->stream;
+	int slot = slot_of(turn, raw);
+	const char *topic = kafka_report(turn->kafka, slot)->topic;
+	Packing *packing;
+
+	if (stream->on_error == POLICY_STOP)
+	{
+		turn->kafka->intake->failure =
+			psprintf("could not decode offset %lld of partition %d of topic \"%s\": %s To set such "
+					 "messages aside, ALTER STREAM with SET (on_error = 'skip') and then RESUME.",
+					 (long long) raw->offset, raw->partition, topic, error);
+		return;
+	}
+	packing = packing_for(turn, slot, raw->offset);
+	advance(turn, slot, raw->offset + 1,
+			chunk_add_undecodable(&packing->writer, (uint32) (raw->offset - packing->first_offset),
+								  error, raw->payload, raw->len));
+	if (!turn->kafka->has_views)
+		dead_letter_record(
+			&(DeadLetter){stream->object, REASON_DECODE, error,
+						  (bytea *) cstring_to_text_with_len(raw->payload, (int) raw->len),
+						  stream->object, topic, raw->partition, raw->offset});
+}
+
+/*
+ * Input functions report bad text under more codes than expressions do: as a syntax error, an
+ * unknown name or, in extensions, an internal error.  No message may wedge its stream.
+ */
+static bool
+blames_message(const Turn *turn, const ErrorData *error)
+{
+	int class = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	return turn->decoding &&
+		   (attempt_blames_data(error) || error->sqlerrcode == ERRCODE_INTERNAL_ERROR ||
+			class == ERRCODE_FEATURE_NOT_SUPPORTED ||
+			(class == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
+			 error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE));
+}
+
+/* Nothing is written inside the subtransaction, so after an error we can go on where we were. */
+static void
+decode_consumed(Turn *turn)
+{
+	KafkaIntake *kafka = turn->kafka;
+	ErrorData *error;
+
+	while (kafka->intake->failure == NULL && (error = attempt(handle_messages, turn)) != NULL)
+	{
+		rd_kafka_message_t *raw = kafka->messages[kafka->next_message];
+
+		if (!blames_message(turn, error))
+			ReThrowError(error);
+		turn->decoding = false;
+		stage_undecodable(turn, raw, decoder_explain(kafka->decoder, error));
+		FreeErrorData(error);
+		rd_kafka_message_destroy(raw);
+		kafka->next_message++;
+	}
+	ingest_release_messages(kafka);
+}
+
+void
+ingest_release_messages(KafkaIntake *kafka)
+{
+	for (; kafka->next_message < kafka->nmessages; kafka->next_message++)
+		rd_kafka_message_destroy(kafka->messages[kafka->next_message]);
+	kafka->next_message = kafka->nmessages = 0;
+}
+
+static void
+write_packed(Turn *turn, SegmentWriter *segment)
+{
+	ListCell *cell;
+
+	foreach (cell, turn->packed)
+	{
+		Packed *packed = lfirst(cell);
+		StagedRange *range = &kafka_report(turn->kafka, packed->slot)->staged[turn->feed];
+
+		segment_append(segment, range->feed, packed->slot, packed->first_offset,
+					   packed->next_offset, packed->chunk);
+		range->segment_end[turn->kafka->segment] = packed->next_offset;
+	}
+	list_free_deep(turn->packed);
+	turn->packed = NIL;
+}
+
+static bool
+has_room(const Turn *turn, int64 bytes_before)
+{
+	const KafkaIntake *kafka = turn->kafka;
+
+	return kafka->segment_bytes[kafka->segment] + kafka->total_bytes - bytes_before <
+			   FULL_SEGMENT &&
+		   !turn->lost && kafka->intake->failure == NULL &&
+		   !TimestampDifferenceExceeds(turn->now, GetCurrentTimestamp(), TURN_MS);
+}
+
+static void
+run_feed(KafkaIntake *kafka, Tally *tally, int feed)
+{
+	const Stream *stream = kafka->intake->stream;
+	Turn turn = {kafka, tally, feed, shared_ticket()};
+	SegmentWriter *segment = segment_open(stream, kafka->segment);
+	int64 bytes_before = kafka->total_bytes;
+	int consumed = 0;
+
+	turn.packings = palloc0(sizeof(Packing) * kafka_npartitions(kafka));
+	turn.values = palloc(sizeof(Datum) * stream->desc->natts);
+	turn.nulls = palloc(sizeof(bool) * stream->desc->natts);
+	for (int i = 0; i < stream->desc->natts; i++)
+		turn.wants_headers |= stream->columns[i].metadata == METADATA_HEADERS;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		kafka->nmessages =
+			client_consume(kafka->feeds[feed].client, kafka->messages, MESSAGES_PER_CONSUME);
+		consumed = kafka->nmessages < MESSAGES_PER_CONSUME ? INT_MAX : consumed + kafka->nmessages;
+		decode_consumed(&turn);
+		write_packed(&turn, segment);
+	} while (consumed < MESSAGES_PER_TURN && has_room(&turn, bytes_before));
+
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+		if (turn.packings[slot].writer.nentries > 0)
+			seal_chunk(&turn, slot);
+	write_packed(&turn, segment);
+	kafka->segment_bytes[kafka->segment] = segment_close(segment);
+	if (turn.lost)
+		feeds_close(kafka, feed);
+	else
+		client_keep_fetching(kafka->feeds[feed].client);
+}
+
+bool
+ingest_segment_is_full(const KafkaIntake *kafka)
+{
+	return kafka->segment_bytes[kafka->segment] >= FULL_SEGMENT;
+}
+
+/* A feed runs at most a segment ahead of its foremost reader. */
+bool
+ingest_is_throttled(const KafkaIntake *kafka, int feed)
+{
+	double row_size = (double) kafka->total_bytes / (double) Max(kafka->total_rows, 1);
+
+	return kafka->feeds[feed].nreaders > 0 &&
+		   (double) kafka->feeds[feed].lead * row_size >= (double) kafka_segment_size();
+}
+
+/* Moves on to the oldest segment, whose rows are lost to readers that have not got that far. */
+static bool
+rotate(KafkaIntake *kafka, const Feed *feed)
+{
+	int next = (kafka->segment + 1) % STAGING_SEGMENTS;
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (kafka->blocked_since == 0)
+		kafka->blocked_since = now;
+	if ((feed->wants_next_segment &&
+		 !TimestampDifferenceExceeds(kafka->blocked_since, now, PATIENCE_MS)) ||
+		!segment_empty(kafka->intake->stream, next))
+		return false;
+
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+		for (int i = 0; i < MAX_FEEDS; i++)
+		{
+			StagedRange *range = &kafka_report(kafka, slot)->staged[i];
+
+			range->low = Max(range->low, range->segment_end[next]);
+			range->segment_end[next] = 0;
+		}
+	kafka->segment = next;
+	kafka->segment_bytes[next] = 0;
+	kafka->blocked_since = 0;
+	return true;
+}
+
+static void
+prepare_decoder(KafkaIntake *kafka)
+{
+	MemoryContext caller = MemoryContextSwitchTo(kafka->decoder_memory);
+
+	MemoryContextReset(kafka->decoder_memory);
+	kafka->codec = chunk_codec(kafka->intake->stream);
+	kafka->decoder = decoder_create(kafka->intake->stream);
+	MemoryContextSwitchTo(caller);
+}
+
+void
+ingest_turn(KafkaIntake *kafka, Tally *tally)
+{
+	const Stream *stream = kafka->intake->stream;
+
+	for (int feed = 0; feed < MAX_FEEDS && kafka->intake->failure == NULL; feed++)
+	{
+		Identity worker;
+
+		if (kafka->feeds[feed].id == 0 || !client_has_messages(kafka->feeds[feed].client) ||
+			ingest_is_throttled(kafka, feed))
+			continue;
+
+		/* Emptying a segment locks readers out of it, so that gets a short turn to itself. */
+		if (ingest_segment_is_full(kafka))
+		{
+			if (rotate(kafka, &kafka->feeds[feed]))
+				return;
+			intake_due_in(kafka->intake, INTAKE_RETRY_MS);
+			continue;
+		}
+		worker = identity_assume(stream->owner, decoder_settings(stream));
+		if (kafka->decoder == NULL)
+			prepare_decoder(kafka);
+		run_feed(kafka, tally, feed);
+		identity_restore(worker);
+	}
+}

@@ -1,0 +1,264 @@
+/*
+ * kafka.c
+ *	  The Kafka source: the turn of its intake, and how readers get at what that has staged.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "sources/kafka/kafka.h"
+#include "workers/barrier.h"
+
+typedef struct KafkaPeek
+{
+	StreamReport report;
+	int slot;
+	int64 offset;
+} KafkaPeek;
+
+static void
+kafka_create(const Stream *stream, Object *object)
+{
+	decoder_check(stream);
+}
+
+/* Returns NULL if staging is being read, and so cannot be emptied yet. */
+static KafkaIntake *
+start_intake(Intake *intake)
+{
+	MemoryContext caller;
+	KafkaIntake *kafka;
+
+	segments_create(intake->stream);
+	for (int segment = 0; segment < STAGING_SEGMENTS; segment++)
+		if (!segment_empty(intake->stream, segment))
+			return NULL;
+
+	caller = MemoryContextSwitchTo(intake->memory);
+	kafka = palloc0(sizeof(KafkaIntake));
+	kafka->intake = intake;
+	kafka->partitions = palloc(0);
+	kafka->slots = palloc0(sizeof(List *) * list_length(intake->stream->topics));
+	kafka->time_wanted = kafka->probed_time = DT_NOBEGIN;
+	kafka->decoder_memory =
+		AllocSetContextCreate(intake->memory, "decoder", ALLOCSET_DEFAULT_SIZES);
+	intake->report.partitions = palloc(0);
+	intake->health = HEALTH_WAITING;
+	board_set_text(intake->error, psprintf("connecting to %s", intake->stream->brokers));
+	MemoryContextSwitchTo(caller);
+	kafka->prober = client_open(intake->stream);
+	return kafka;
+}
+
+static void
+kafka_stop(Intake *intake)
+{
+	KafkaIntake *kafka = intake->state;
+
+	ingest_release_messages(kafka);
+	for (int feed = 0; feed < MAX_FEEDS; feed++)
+		feeds_close(kafka, feed);
+	probe_free(kafka->probe);
+	client_close(kafka->prober);
+}
+
+/* Does a feed have messages that must wait for readers, or ones that need not? */
+static bool
+has_messages(const KafkaIntake *kafka, bool held_back)
+{
+	for (int feed = 0; feed < MAX_FEEDS; feed++)
+		if (kafka->feeds[feed].id != 0 && client_has_messages(kafka->feeds[feed].client) &&
+			held_back == (kafka->blocked_since != 0 || ingest_is_throttled(kafka, feed)))
+			return true;
+	return false;
+}
+
+static bool
+kafka_poll(Intake *intake)
+{
+	return survey_poll(intake->state) || has_messages(intake->state, false) ||
+		   (!intake->report.throttled && has_messages(intake->state, true));
+}
+
+static Tally
+open_tally(const KafkaIntake *kafka)
+{
+	int32 id = kafka->intake->stream->object->id;
+	Tally tally = {input_load(id, id)};
+
+	tally.positions = feeds_positions_by_slot(kafka, tally.input);
+	tally.moved = palloc0(sizeof(bool) * kafka_npartitions(kafka));
+	tally.counters = counters_load(id);
+
+	/* The topic has been made anew.  Views stop at that, but the stream shows what there is. */
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+	{
+		const PartitionReport *report = kafka_report(kafka, slot);
+		Position *own = tally.positions[slot];
+
+		if (own && kafka->partitions[slot].confirmed && own->next_offset > report->end &&
+			own->next_offset > own->start_offset)
+		{
+			own->start_offset = own->next_offset = report->low;
+			tally.moved[slot] = true;
+		}
+	}
+	return tally;
+}
+
+static void
+close_tally(const KafkaIntake *kafka, Tally *tally)
+{
+	Horizon horizon = HORIZON_EMPTY;
+	TimestampTz watermark;
+	bool changed = false;
+
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+	{
+		const PartitionReport *report = kafka_report(kafka, slot);
+		Position *own = tally->positions[slot];
+
+		horizon_add(&horizon, slot, own ? own->max_event_time : DT_NOBEGIN,
+					own && report->idle && own->next_offset >= report->end);
+		if (tally->moved[slot])
+			position_save(tally->input, own);
+		changed |= tally->moved[slot];
+	}
+	watermark = horizon_watermark(&horizon, kafka->intake->stream->watermark_delay);
+	if (changed || watermark > tally->counters.watermark)
+	{
+		tally->counters.watermark = Max(tally->counters.watermark, watermark);
+		counters_save(&tally->counters);
+	}
+}
+
+/* What is staged from a log that has since shrunk must not be mistaken for its new messages. */
+static void
+close_overrun_feeds(KafkaIntake *kafka)
+{
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+		for (int feed = 0; feed < MAX_FEEDS; feed++)
+			if (kafka_report(kafka, slot)->staged[feed].feed != 0 &&
+				kafka_report(kafka, slot)->staged[feed].next > kafka_report(kafka, slot)->end)
+				feeds_close(kafka, feed);
+}
+
+static void
+kafka_work(Intake *intake)
+{
+	KafkaIntake *kafka = intake->state;
+	bool news;
+	Tally tally;
+
+	if (kafka == NULL && (intake->state = kafka = start_intake(intake)) == NULL)
+	{
+		intake_due_in(intake, INTAKE_RETRY_MS);
+		return;
+	}
+	if (intake->redefined)
+		kafka->decoder = NULL;
+
+	news = survey_apply_probe(kafka) | (intake->pokes != 0) | kafka->replan;
+	if (news)
+	{
+		kafka->replan = false;
+		close_overrun_feeds(kafka);
+		feeds_admit_readers(kafka);
+	}
+	tally = open_tally(kafka);
+
+	/* After an error, the brokers must be asked again before a feed is opened on what they said. */
+	if ((news || has_messages(kafka, true) || ingest_segment_is_full(kafka)) &&
+		kafka->feed_lost < kafka->surveyed)
+		feeds_plan(kafka, &tally);
+	ingest_turn(kafka, &tally);
+	survey_conclude(kafka);
+	close_tally(kafka, &tally);
+
+	intake->report.throttled = has_messages(kafka, true);
+	intake->report.staged_bytes = 0;
+	for (int segment = 0; segment < STAGING_SEGMENTS; segment++)
+		intake->report.staged_bytes += kafka->segment_bytes[segment];
+	if (kafka->replan)
+		intake_due_in(intake, INTAKE_RETRY_MS);
+}
+
+static List *
+kafka_fetch(const Stream *stream, const StreamReport *report, int slot, int64 offset)
+{
+	const StagedRange *range = segments_range_for(&report->partitions[slot], offset);
+
+	return range ? segments_read(stream, range, slot, offset) : NIL;
+}
+
+static const StagedRange *
+foremost_range(const PartitionReport *partition)
+{
+	const StagedRange *foremost = &partition->staged[0];
+
+	for (int feed = 1; feed < MAX_FEEDS; feed++)
+		if (partition->staged[feed].next > foremost->next)
+			foremost = &partition->staged[feed];
+	return foremost;
+}
+
+static List *
+kafka_peek(Peek *peek)
+{
+	KafkaPeek *at = peek->state;
+
+	if (at == NULL)
+	{
+		MemoryContext caller = MemoryContextSwitchTo(peek->memory);
+
+		peek->state = at = palloc0(sizeof(KafkaPeek));
+		at->report = board_copy(peek->stream->relid)->report;
+		MemoryContextSwitchTo(caller);
+	}
+	for (; at->slot < at->report.npartitions; at->slot++, at->offset = 0)
+	{
+		const StagedRange *range = foremost_range(&at->report.partitions[at->slot]);
+
+		at->offset = Max(at->offset, range->low);
+		while (at->offset < range->next)
+		{
+			List *chunks = segments_read(peek->stream, range, at->slot, at->offset);
+
+			/* If its segment has been emptied meanwhile, go on with the next. */
+			at->offset = chunks ? ((Chunk *) llast(chunks))->next_offset :
+								  range->segment_end[segments_holding(range, at->offset)];
+			if (chunks)
+				return chunks;
+		}
+	}
+	return NIL;
+}
+
+static void
+kafka_mark(const Stream *stream, TimestampTz watermark)
+{
+	StreamReport report = barrier_report(stream->object, DT_NOEND);
+
+	if (report.npartitions == 0)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("stream \"%s\" has no partitions yet", stream->name),
+				errhint("Create its topic first."));
+	for (int slot = 0; slot < report.npartitions; slot++)
+	{
+		PartitionReport *partition = &report.partitions[slot];
+
+		mark_create(stream->object->id,
+					&(Bound){partition->topic, partition->partition, partition->end, watermark});
+	}
+}
+
+const Source kafka_source = {
+	.create = kafka_create,
+	.poll = kafka_poll,
+	.work = kafka_work,
+	.stop = kafka_stop,
+	.fetch = kafka_fetch,
+	.peek = kafka_peek,
+	.mark = kafka_mark,
+};

@@ -1,0 +1,123 @@
+/*
+ * kafka.h
+ *	  The state of a Kafka stream's intake, which its files share.  See the README.
+ */
+#ifndef STREAMING_KAFKA_H
+#define STREAMING_KAFKA_H
+
+#include "formats/decoder.h"
+#include "sources/kafka/client.h"
+#include "sources/source.h"
+#include "staging/segments.h"
+#include "streaming.h"
+
+#define MESSAGES_PER_CONSUME 1024
+
+/* What we know of a partition beyond its report, which has the same index, its "slot". */
+typedef struct Partition
+{
+	int topic;			 /* index among the stream's topics */
+	bool confirmed;		 /* the last probe reached it, and nothing has gone wrong since */
+	Ticket end_moved_at; /* when its end was last seen to move */
+	int64 at_time;		 /* the last probe's answer for probed_time */
+} Partition;
+
+/* One consumer, and how far it is ahead of the readers that it serves. */
+typedef struct Feed
+{
+	Ticket id; /* 0 if it is not open */
+	KafkaClient *client;
+	int nreaders;
+	int64 lead;				 /* over the foremost of them, in offsets; never too low */
+	bool wants_next_segment; /* one of its readers still needs what emptying that would lose */
+} Feed;
+
+typedef struct KafkaIntake
+{
+	Intake *intake;
+	Partition *partitions;
+	List **slots; /* for each topic, the slot of each partition, or -1 */
+
+	/* survey.c */
+	KafkaClient *prober;
+	Probe *probe;			 /* finished, and not yet looked at */
+	Ticket probe_begun;		 /* the latest */
+	Ticket surveyed;		 /* when the last that has finished was begun */
+	Ticket doubted;			 /* when a client last met an error */
+	TimestampTz time_wanted; /* find the offsets for this, or DT_NOBEGIN */
+	TimestampTz probing_time;
+	TimestampTz probed_time;
+	bool listed;	/* the last probe found out which partitions exist */
+	bool reachable; /* and the offsets of them all */
+	char client_error[BOARD_TEXT_SIZE / 2];
+
+	/* feeds.c */
+	Feed feeds[MAX_FEEDS];
+	Ticket feed_lost; /* when one was last closed by an error */
+	bool has_views;
+	Ticket newcomers_seen; /* when the last reader to need a probe was made */
+	bool replan;		   /* look at the readers in the next turn, news or not */
+
+	/* ingest.c */
+	MemoryContext decoder_memory;
+	Decoder *decoder;
+	ChunkCodec *codec;
+	int segment; /* the one being filled */
+	int64 segment_bytes[STAGING_SEGMENTS];
+	int64 total_bytes; /* and rows, of all that has been staged, for the size of a row */
+	int64 total_rows;
+	TimestampTz blocked_since; /* waiting to empty the next segment, or 0 */
+	rd_kafka_message_t *messages[MESSAGES_PER_CONSUME];
+	int nmessages;
+	int next_message; /* those before it have been destroyed */
+} KafkaIntake;
+
+/* The stream's own progress, during one turn. */
+typedef struct Tally
+{
+	Input *input;
+	Position **positions; /* by slot; NULL where it has none yet */
+	bool *moved;
+	Counters counters;
+} Tally;
+
+static inline PartitionReport *
+kafka_report(const KafkaIntake *kafka, int slot)
+{
+	return &kafka->intake->report.partitions[slot];
+}
+
+static inline int
+kafka_npartitions(const KafkaIntake *kafka)
+{
+	return kafka->intake->report.npartitions;
+}
+
+static inline int64
+kafka_segment_size(void)
+{
+	return (int64) streaming_staging_size * 1024 / STAGING_SEGMENTS;
+}
+
+/* survey.c */
+extern int survey_slot(const KafkaIntake *kafka, int topic, int32 partition);
+extern bool survey_poll(KafkaIntake *kafka);
+extern bool survey_apply_probe(KafkaIntake *kafka);
+extern void survey_note_end(KafkaIntake *kafka, int slot, int64 end, Ticket now);
+extern void survey_doubt(KafkaIntake *kafka, const char *error);
+extern void survey_conclude(KafkaIntake *kafka);
+extern int64 survey_offset_at(Intake *intake, int slot, TimestampTz time);
+
+/* feeds.c */
+extern Position **feeds_positions_by_slot(const KafkaIntake *kafka, const Input *input);
+extern void feeds_admit_readers(KafkaIntake *kafka);
+extern void feeds_plan(KafkaIntake *kafka, const Tally *tally);
+extern void feeds_close(KafkaIntake *kafka, int feed);
+
+/* ingest.c */
+extern bool ingest_segment_is_full(const KafkaIntake *kafka);
+extern bool ingest_is_throttled(const KafkaIntake *kafka, int feed);
+extern void ingest_turn(KafkaIntake *kafka, Tally *tally);
+extern void ingest_release_messages(KafkaIntake *kafka);
+
+#endif

@@ -1,0 +1,285 @@
+/*
+ * survey.c
+ *	  What the topics hold: their partitions, where each ends, and which are idle.
+ *
+ * A partition that seems idle lets the watermark pass it, and if that is wrong its rows turn up
+ * late.  So silence is never enough: its leader must have confirmed that there is nothing more.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "sources/kafka/kafka.h"
+
+/* From the start of one probe to the next. */
+#define ROUTINE_PROBE_MS 3000
+#define TROUBLED_PROBE_MS 250
+
+/* How long an answer may wait for the first fetch from an empty partition. */
+#define FIRST_FETCH_MS 1000
+
+#define UNIX_EPOCH ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * USECS_PER_DAY)
+
+int
+survey_slot(const KafkaIntake *kafka, int topic, int32 partition)
+{
+	if (topic < 0 || partition < 0 || partition >= list_length(kafka->slots[topic]))
+		return -1;
+	return list_nth_int(kafka->slots[topic], partition);
+}
+
+static int
+add_partition(KafkaIntake *kafka, int topic, int32 partition)
+{
+	Intake *intake = kafka->intake;
+	MemoryContext caller = MemoryContextSwitchTo(intake->memory);
+	int slot = intake->report.npartitions;
+	PartitionReport *report;
+
+	kafka->partitions = repalloc(kafka->partitions, sizeof(Partition) * (slot + 1));
+	intake->report.partitions =
+		repalloc(intake->report.partitions, sizeof(PartitionReport) * (slot + 1));
+	kafka->partitions[slot] = (Partition){.topic = topic};
+	report = memset(kafka_report(kafka, slot), 0, sizeof(PartitionReport));
+	strlcpy(report->topic, strVal(list_nth(intake->stream->topics, topic)), TOPIC_SIZE);
+	report->partition = partition;
+	report->low = report->end = OFFSET_UNKNOWN;
+	while (list_length(kafka->slots[topic]) <= partition)
+		kafka->slots[topic] = lappend_int(kafka->slots[topic], -1);
+	lfirst_int(list_nth_cell(kafka->slots[topic], partition)) = slot;
+	intake->report.npartitions++;
+	MemoryContextSwitchTo(caller);
+	return slot;
+}
+
+static void
+set_health(KafkaIntake *kafka, Health health, const char *text)
+{
+	if (health < kafka->intake->health && health != HEALTH_RUNNING)
+		return;
+	kafka->intake->health = health;
+	board_set_text(kafka->intake->error, text);
+}
+
+static void
+set_retrying(KafkaIntake *kafka, const char *what, const char *why)
+{
+	set_health(
+		kafka, HEALTH_RETRYING,
+		psprintf("could not %s at %s: %s", what, kafka->intake->stream->brokers,
+				 kafka->client_error[0] ? psprintf("%s (%s)", why, kafka->client_error) : why));
+}
+
+/* Something has gone wrong, so take nothing on trust until the brokers have answered again. */
+void
+survey_doubt(KafkaIntake *kafka, const char *error)
+{
+	if (error)
+		strlcpy(kafka->client_error, error, sizeof(kafka->client_error));
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+		kafka->partitions[slot].confirmed = false;
+	kafka->doubted = shared_ticket();
+}
+
+static bool
+drain_client(KafkaIntake *kafka, KafkaClient *client)
+{
+	bool all_down = false;
+	char *error = client_drain_events(client, &all_down);
+
+	if (error || all_down)
+		survey_doubt(kafka, error);
+	if (all_down && client == kafka->prober)
+		set_retrying(kafka, "reach Kafka", "all brokers are down");
+	return error || all_down;
+}
+
+/* Returns whether there is news. */
+bool
+survey_poll(KafkaIntake *kafka)
+{
+	bool news = drain_client(kafka, kafka->prober);
+
+	for (int feed = 0; feed < MAX_FEEDS; feed++)
+		if (kafka->feeds[feed].id != 0)
+			news |= drain_client(kafka, kafka->feeds[feed].client);
+	if (kafka->probe == NULL)
+		kafka->probe = client_take_probe(kafka->prober);
+	return news || kafka->probe != NULL;
+}
+
+void
+survey_note_end(KafkaIntake *kafka, int slot, int64 end, Ticket now)
+{
+	kafka_report(kafka, slot)->end = end;
+	kafka->partitions[slot].end_moved_at = now;
+}
+
+static void
+apply_partition(KafkaIntake *kafka, int topic, const ProbedPartition *probed)
+{
+	int slot = survey_slot(kafka, topic, probed->id);
+	PartitionReport *report;
+	Partition *partition;
+
+	slot = slot >= 0 ? slot : add_partition(kafka, topic, probed->id);
+	report = kafka_report(kafka, slot);
+	partition = &kafka->partitions[slot];
+	if (probed->error)
+	{
+		kafka->reachable = false;
+		set_retrying(kafka,
+					 psprintf("read partition %d of topic \"%s\"", probed->id, report->topic),
+					 rd_kafka_err2str(probed->error));
+		return;
+	}
+	partition->confirmed = kafka->doubted < kafka->surveyed;
+	partition->at_time = probed->at_time;
+	report->low = probed->low;
+
+	/* A feed may have passed this end since the probe began.  If not, the log has really shrunk. */
+	if (probed->end > report->end ||
+		(probed->end < report->end && partition->end_moved_at < kafka->surveyed))
+		survey_note_end(kafka, slot, probed->end, shared_ticket());
+}
+
+static void
+apply_topic(KafkaIntake *kafka, int topic, const ProbedTopic *probed)
+{
+	char *name = strVal(list_nth(kafka->intake->stream->topics, topic));
+
+	if (probed->error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+		set_health(kafka, HEALTH_WAITING,
+				   psprintf("topic \"%s\" does not exist; the stream starts when it does", name));
+	else if (probed->error)
+	{
+		kafka->reachable = kafka->listed = false;
+		set_retrying(kafka, psprintf("look up topic \"%s\"", name),
+					 rd_kafka_err2str(probed->error));
+	}
+	for (int i = 0; i < probed->npartitions; i++)
+		apply_partition(kafka, topic, &probed->partitions[i]);
+}
+
+/* Returns whether a probe had finished. */
+bool
+survey_apply_probe(KafkaIntake *kafka)
+{
+	if (kafka->probe == NULL)
+		return false;
+	kafka->surveyed = kafka->probe_begun;
+	kafka->probed_time = kafka->probing_time;
+	kafka->reachable = kafka->listed = true;
+	set_health(kafka, HEALTH_RUNNING, NULL);
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+	{
+		kafka->partitions[slot].confirmed = false;
+		kafka->partitions[slot].at_time = OFFSET_UNKNOWN;
+	}
+	for (int topic = 0; topic < kafka->probe->ntopics; topic++)
+		apply_topic(kafka, topic, &kafka->probe->topics[topic]);
+	if (kafka->reachable)
+		kafka->client_error[0] = '\0';
+	probe_free(kafka->probe);
+	kafka->probe = NULL;
+	return true;
+}
+
+int64
+survey_offset_at(Intake *intake, int slot, TimestampTz time)
+{
+	KafkaIntake *kafka = intake->state;
+
+	if (kafka->probed_time == time)
+		return kafka->partitions[slot].at_time;
+	if (kafka->time_wanted == DT_NOBEGIN)
+		kafka->time_wanted = time;
+	return OFFSET_UNKNOWN;
+}
+
+/* Beyond the committed end lies an open transaction, whose events may be older than any so far. */
+static int64
+high_offset(const KafkaIntake *kafka, int slot)
+{
+	int64 high = OFFSET_UNKNOWN;
+
+	for (int feed = 0; feed < MAX_FEEDS; feed++)
+		if (kafka->feeds[feed].id != 0)
+			high = Max(high,
+					   client_high_offset(kafka->feeds[feed].client, kafka->partitions[slot].topic,
+										  kafka_report(kafka, slot)->partition));
+	return high;
+}
+
+/* Returns when a probe could settle a partition's idleness.  Sets *undecided if a fetch will. */
+static TimestampTz
+judge_partition(KafkaIntake *kafka, int slot, bool *undecided)
+{
+	StreamReport *stream_report = &kafka->intake->report;
+	PartitionReport *report = kafka_report(kafka, slot);
+	const Partition *partition = &kafka->partitions[slot];
+	int64 timeout = kafka->intake->stream->idle_timeout;
+	TimestampTz idle_from = report->end == 0	  ? DT_NOBEGIN :
+							timeout == OPTION_OFF ? DT_NOEND :
+													partition->end_moved_at + timeout;
+	int64 high = partition->confirmed ? high_offset(kafka, slot) : OFFSET_UNKNOWN;
+	bool drained = high >= 0 && high <= report->end;
+
+	*undecided |= partition->confirmed && report->end == 0 && high < 0;
+	report->idle = drained && kafka->surveyed >= idle_from;
+	stream_report->quiet_since =
+		drained ? Max(stream_report->quiet_since, partition->end_moved_at) : DT_NOEND;
+	return kafka->surveyed >= idle_from ? DT_NOEND : idle_from;
+}
+
+static TimestampTz
+next_probe(const KafkaIntake *kafka)
+{
+	bool troubled = kafka->intake->health != HEALTH_RUNNING || kafka->doubted > kafka->probe_begun;
+
+	if (kafka->probe_begun == 0 || kafka->time_wanted != DT_NOBEGIN ||
+		Max(kafka->intake->asked, kafka->newcomers_seen) > kafka->probe_begun)
+		return troubled ? TimestampTzPlusMilliseconds(kafka->probe_begun, TROUBLED_PROBE_MS) : 0;
+	return TimestampTzPlusMilliseconds(kafka->probe_begun,
+									   troubled ? TROUBLED_PROBE_MS : ROUTINE_PROBE_MS);
+}
+
+static void
+begin_probe(KafkaIntake *kafka)
+{
+	TimestampTz time = kafka->time_wanted;
+
+	kafka->probe_begun = shared_ticket();
+	kafka->probing_time = time;
+	kafka->time_wanted = DT_NOBEGIN;
+	client_begin_probe(kafka->prober, time == DT_NOBEGIN ?
+										  PROBE_NO_TIME :
+										  Max((time - UNIX_EPOCH + 999) / 1000, 0));
+}
+
+/* Ends a turn: completes the report, and sees to the next probe. */
+void
+survey_conclude(KafkaIntake *kafka)
+{
+	Intake *intake = kafka->intake;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz due = next_probe(kafka);
+	bool undecided = false;
+
+	intake->report.quiet_since = kafka_npartitions(kafka) > 0 ? DT_NOBEGIN : DT_NOEND;
+	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+		due = Min(due, Max(judge_partition(kafka, slot, &undecided),
+						   TimestampTzPlusMilliseconds(kafka->probe_begun, TROUBLED_PROBE_MS)));
+
+	if (undecided && !TimestampDifferenceExceeds(kafka->surveyed, now, FIRST_FETCH_MS))
+		intake_due_in(intake, 10);
+	else if (kafka->reachable)
+		intake->report.as_of = kafka->surveyed;
+
+	if (kafka->probe_begun != kafka->surveyed)
+		return;
+	if (due <= now)
+		begin_probe(kafka);
+	else
+		intake->due = Min(intake->due, due);
+}

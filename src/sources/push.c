@@ -1,0 +1,298 @@
+/*
+ * push.c
+ *	  The push source: numbering what writers have committed, serving it, and reclaiming it.
+ *
+ * The stream's own position spans what its log holds: start_offset is the first row that has not
+ * been reclaimed, and next_offset is the first that has not been numbered.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/timestamp.h"
+
+#include "sources/push_log.h"
+#include "sources/source.h"
+
+#define BYTES_PER_FETCH (256 * 1024)
+#define RECLAIMS_PER_TURN 2000
+#define RECLAIM_INTERVAL_MS 1000
+
+/* A chunk that waits for its offsets, and the place of its transaction in the queue. */
+typedef struct Arrival
+{
+	LoggedChunk chunk;
+	Ticket last_of_transaction;
+} Arrival;
+
+typedef struct Ledger
+{
+	const Stream *stream;
+	Input *input;
+	Position *position;
+	Counters counters;
+	bool changed;
+} Ledger;
+
+static void
+push_create(const Stream *stream, Object *object)
+{
+	object->parts = list_make1_oid(push_log_create(object));
+}
+
+static int
+compare_int64(int64 a, int64 b)
+{
+	return (a > b) - (a < b);
+}
+
+static int
+by_transaction(const ListCell *left, const ListCell *right)
+{
+	const Arrival *a = lfirst(left);
+	const Arrival *b = lfirst(right);
+	int order = compare_int64(a->last_of_transaction, b->last_of_transaction);
+
+	order = order != 0 ? order : compare_int64(a->chunk.transaction, b->chunk.transaction);
+	return order != 0 ? order : compare_int64(a->chunk.written, b->chunk.written);
+}
+
+/*
+ * The chunks to be numbered, each transaction's together.  Transactions go by their last write, so
+ * one that committed before another had finished writing comes first.
+ */
+static List *
+collect_arrivals(const Stream *stream)
+{
+	List *arrivals = NIL;
+	Arrival *later = NULL;
+	Arrival next = {0};
+	CatalogScan scan;
+
+	push_log_scan_new(&scan, stream);
+	while (push_log_next(&scan, &next.chunk))
+		arrivals = lappend(arrivals, memcpy(palloc(sizeof(Arrival)), &next, sizeof(Arrival)));
+	catalog_end(&scan);
+
+	list_sort(arrivals, by_transaction);
+	for (int i = list_length(arrivals) - 1; i >= 0; i--)
+	{
+		Arrival *arrival = list_nth(arrivals, i);
+		bool same = later && later->chunk.transaction == arrival->chunk.transaction;
+
+		arrival->last_of_transaction = same ? later->last_of_transaction : arrival->chunk.written;
+		arrival->chunk.continued = same && later->chunk.nrows > 0;
+		arrival->chunk.transaction_rows = arrival->chunk.nrows;
+		if (arrival->chunk.continued)
+		{
+			arrival->chunk.transaction_rows += later->chunk.transaction_rows;
+			later->chunk.transaction_rows = 0;
+		}
+		later = arrival;
+	}
+	list_sort(arrivals, by_transaction);
+	return arrivals;
+}
+
+static void
+number_chunk(Ledger *ledger, LoggedChunk *chunk)
+{
+	Position *position = ledger->position;
+
+	ledger->changed = true;
+	if (chunk->nrows == 0)
+	{
+		Bound bound = {"", 0, position->next_offset, chunk->max_event_time};
+
+		mark_create(ledger->stream->object->id, &bound);
+		push_log_delete(ledger->stream, chunk);
+		return;
+	}
+	position->next_offset += chunk->nrows;
+	position->max_event_time = Max(position->max_event_time, chunk->max_event_time);
+	chunk->next_offset = position->next_offset;
+	push_log_number(ledger->stream, chunk);
+	ledger->counters.rows_in += chunk->nrows;
+	ledger->counters.future_rows += chunk->future_rows;
+	ledger->counters.staged_bytes += chunk->size;
+}
+
+/* The offset that every reader has passed.  With no reader, nothing has been read. */
+static int64
+least_position(const Stream *stream)
+{
+	List *inputs = inputs_of_stream(stream->object->id);
+	int64 least = list_length(inputs) > 1 ? PG_INT64_MAX : 0;
+	ListCell *cell;
+
+	for_each_from (cell, inputs, 1)
+	{
+		List *positions = positions_load(lfirst(cell));
+
+		least = Min(least, positions ? ((Position *) linitial(positions))->next_offset : 0);
+	}
+	return least;
+}
+
+/* Returns when to look again.  Readers do not announce their progress, so that is a poll. */
+static TimestampTz
+reclaim(Ledger *ledger, TimestampTz now)
+{
+	const Stream *stream = ledger->stream;
+	int64 passed = least_position(stream);
+	TimestampTz due = DT_NOEND;
+	LoggedChunk chunk;
+	CatalogScan scan;
+
+	push_log_scan_after(&scan, stream, ledger->position->start_offset);
+	for (int count = 0; due == DT_NOEND && push_log_next(&scan, &chunk); count++)
+	{
+		if (count == RECLAIMS_PER_TURN)
+			due = now;
+		else if (chunk.next_offset > passed || chunk.written + stream->retention > now)
+			due = Max(chunk.written + stream->retention,
+					  TimestampTzPlusMilliseconds(now, RECLAIM_INTERVAL_MS));
+		else
+		{
+			push_log_delete(stream, &chunk);
+			ledger->position->start_offset = chunk.next_offset;
+			ledger->counters.staged_bytes -= chunk.size;
+			ledger->changed = true;
+		}
+	}
+	catalog_end(&scan);
+	return due;
+}
+
+static int64
+offset_at(Intake *intake, int slot, TimestampTz time)
+{
+	const PartitionReport *partition = intake->report.partitions;
+	int64 offset = partition->low;
+	LoggedChunk chunk;
+	CatalogScan scan;
+
+	/* A transaction that wrote anything from that time on is taken whole. */
+	push_log_scan_after(&scan, intake->stream, offset);
+	while (push_log_next(&scan, &chunk) && chunk.written < time)
+		if (!chunk.continued)
+			offset = chunk.next_offset;
+	catalog_end(&scan);
+	return offset;
+}
+
+static void
+open_ledger(Ledger *ledger, const Stream *stream)
+{
+	List *positions;
+
+	ledger->stream = stream;
+	ledger->input = input_load(stream->object->id, stream->object->id);
+	ledger->counters = counters_load(stream->object->id);
+	ledger->changed = false;
+	positions = positions_load(ledger->input);
+	ledger->position = positions ? linitial(positions) : position_create(ledger->input, "", 0, 0);
+}
+
+static void
+push_work(Intake *intake)
+{
+	TimestampTz *reclaim_due = intake->state;
+	Ticket now = shared_ticket();
+	List *arrivals = collect_arrivals(intake->stream);
+	Horizon horizon = HORIZON_EMPTY;
+	Ledger ledger;
+	ListCell *cell;
+
+	if (reclaim_due == NULL)
+		intake->state = reclaim_due = MemoryContextAllocZero(intake->memory, sizeof(TimestampTz));
+	open_ledger(&ledger, intake->stream);
+	foreach (cell, arrivals)
+	{
+		CHECK_FOR_INTERRUPTS();
+		number_chunk(&ledger, &((Arrival *) lfirst(cell))->chunk);
+	}
+	CommandCounterIncrement();
+	if (*reclaim_due <= now || *reclaim_due == DT_NOEND)
+		*reclaim_due = reclaim(&ledger, now);
+	intake->due = *reclaim_due;
+
+	if (ledger.changed)
+	{
+		horizon_add(&horizon, 0, ledger.position->max_event_time, false);
+		ledger.counters.watermark = horizon_watermark(&horizon, intake->stream->watermark_delay);
+		position_save(ledger.input, ledger.position);
+		counters_save(&ledger.counters);
+	}
+	if (arrivals != NIL || intake->report.as_of == 0)
+		intake->report.quiet_since = now;
+	intake->report.as_of = now;
+	intake_report_sole_partition(intake, ledger.position->start_offset,
+								 ledger.position->next_offset, offset_at);
+}
+
+static Chunk *
+open_logged(const Stream *stream, const LoggedChunk *logged)
+{
+	Chunk *chunk = chunk_open(stream, logged->packed, logged->next_offset - logged->nrows,
+							  logged->next_offset);
+
+	chunk->transaction_rows = logged->transaction_rows;
+	chunk->continued = logged->continued;
+	return chunk;
+}
+
+static List *
+push_fetch(const Stream *stream, const StreamReport *report, int slot, int64 offset)
+{
+	List *chunks = NIL;
+	LoggedChunk logged;
+	CatalogScan scan;
+	Size bytes = 0;
+
+	push_log_scan_after(&scan, stream, offset);
+	while (bytes < BYTES_PER_FETCH && push_log_next(&scan, &logged) &&
+		   logged.next_offset - logged.nrows <= offset &&
+		   logged.next_offset <= report->partitions[slot].end)
+	{
+		chunks = lappend(chunks, open_logged(stream, &logged));
+		offset = logged.next_offset;
+		bytes += logged.size;
+	}
+	catalog_end(&scan);
+	return chunks;
+}
+
+static List *
+push_peek(Peek *peek)
+{
+	MemoryContext caller = MemoryContextSwitchTo(peek->memory);
+	LoggedChunk logged;
+	bool found;
+
+	if (peek->state == NULL)
+	{
+		peek->state = palloc(sizeof(CatalogScan));
+		push_log_scan_all(peek->state, peek->stream, peek->snapshot);
+	}
+	do
+		found = push_log_next(peek->state, &logged);
+	while (found && logged.nrows == 0);
+	MemoryContextSwitchTo(caller);
+	return found ? list_make1(open_logged(peek->stream, &logged)) : NIL;
+}
+
+static void
+push_end_peek(Peek *peek)
+{
+	catalog_end(peek->state);
+}
+
+const Source push_source = {
+	.create = push_create,
+	.work = push_work,
+	.fetch = push_fetch,
+	.peek = push_peek,
+	.end_peek = push_end_peek,
+	.mark = push_log_append_mark,
+};

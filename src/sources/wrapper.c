@@ -1,0 +1,264 @@
+/*
+ * wrapper.c
+ *	  The foreign-data wrapper through which users read streams and insert into them.
+ */
+#include "postgres.h"
+
+#include "access/reloptions.h"
+#include "catalog/pg_attribute.h"
+#include "catalog/pg_foreign_table.h"
+#include "foreign/fdwapi.h"
+#include "foreign/foreign.h"
+#include "miscadmin.h"
+#include "optimizer/cost.h"
+#include "optimizer/planmain.h"
+#include "optimizer/restrictinfo.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "sources/push_log.h"
+#include "sources/source.h"
+#include "streaming.h"
+
+#define ESTIMATED_ROWS 10000
+#define PUSHED_CHUNK_SIZE (64 * 1024)
+
+typedef struct StreamScan
+{
+	Peek peek;
+	ChunkCodec *codec;
+	MemoryContext chunk_memory;
+	List *chunks;
+	const char *entry; /* the next in the first of them */
+} StreamScan;
+
+typedef struct StreamInsert
+{
+	Stream *stream;
+	ChunkWriter rows;
+	int64 future_rows;
+} StreamInsert;
+
+PG_FUNCTION_INFO_V1(streaming_handler);
+PG_FUNCTION_INFO_V1(streaming_validator);
+
+static void
+estimate_size(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	rel->rows = ESTIMATED_ROWS;
+}
+
+static void
+add_paths(PlannerInfo *root, RelOptInfo *rel, Oid relid)
+{
+	add_path(rel, compat_foreign_path(root, rel, rel->rows * cpu_tuple_cost));
+}
+
+static ForeignScan *
+make_plan(PlannerInfo *root, RelOptInfo *rel, Oid relid, ForeignPath *path, List *targets,
+		  List *clauses, Plan *outer)
+{
+	return make_foreignscan(targets, extract_actual_clauses(clauses, false), rel->relid, NIL, NIL,
+							NIL, NIL, outer);
+}
+
+static void
+begin_scan(ForeignScanState *node, int flags)
+{
+	StreamScan *scan = palloc0(sizeof(StreamScan));
+
+	streaming_require_preload();
+	scan->peek.stream = stream_load(RelationGetRelid(node->ss.ss_currentRelation));
+	scan->peek.snapshot = node->ss.ps.state->es_snapshot;
+	scan->peek.memory = CurrentMemoryContext;
+	scan->codec = chunk_codec(scan->peek.stream);
+	scan->chunk_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "stream scan", ALLOCSET_DEFAULT_SIZES);
+	node->fdw_state = scan;
+}
+
+static const ChunkEntry *
+next_entry(StreamScan *scan)
+{
+	const ChunkEntry *entry;
+
+	while (scan->chunks == NIL || scan->entry == ((Chunk *) linitial(scan->chunks))->end)
+	{
+		scan->chunks = list_delete_first(scan->chunks);
+		if (scan->chunks == NIL)
+		{
+			MemoryContext caller = MemoryContextSwitchTo(scan->chunk_memory);
+
+			MemoryContextReset(scan->chunk_memory);
+			scan->chunks = source_of(scan->peek.stream)->peek(&scan->peek);
+			MemoryContextSwitchTo(caller);
+		}
+		if (scan->chunks == NIL)
+			return NULL;
+		scan->entry = ((Chunk *) linitial(scan->chunks))->entries;
+	}
+	entry = (const ChunkEntry *) scan->entry;
+	scan->entry += entry->size;
+	return entry;
+}
+
+static TupleTableSlot *
+iterate_scan(ForeignScanState *node)
+{
+	StreamScan *scan = node->fdw_state;
+	TupleTableSlot *row = ExecClearTuple(node->ss.ss_ScanTupleSlot);
+	const ChunkEntry *entry;
+
+	do
+		entry = next_entry(scan);
+	while (entry && (entry->flags & ENTRY_UNDECODABLE));
+	if (entry == NULL)
+		return row;
+	chunk_read_row(scan->codec, entry, row->tts_values, row->tts_isnull);
+	return ExecStoreVirtualTuple(row);
+}
+
+static void
+end_scan(ForeignScanState *node)
+{
+	StreamScan *scan = node->fdw_state;
+	const Source *source = source_of(scan->peek.stream);
+
+	if (scan->peek.state && source->end_peek)
+		source->end_peek(&scan->peek);
+	scan->peek.state = NULL;
+	scan->chunks = NIL;
+}
+
+static int
+allowed_commands(Relation relation)
+{
+	return 1 << CMD_INSERT;
+}
+
+static void
+begin_insert(ModifyTableState *node, ResultRelInfo *target)
+{
+	StreamInsert *insert = palloc0(sizeof(StreamInsert));
+
+	streaming_require_preload();
+	insert->stream = stream_load(RelationGetRelid(target->ri_RelationDesc));
+	if (insert->stream->source != SOURCE_PUSH)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot insert into stream \"%s\"", insert->stream->name),
+				errdetail("Its rows come from its source."),
+				errhint("Only a stream with source = 'push' takes INSERT and COPY."));
+	chunk_writer_init(&insert->rows, chunk_codec(insert->stream));
+	target->ri_FdwState = insert;
+}
+
+static void
+begin_modify(ModifyTableState *node, ResultRelInfo *target, List *private, int index, int flags)
+{
+	begin_insert(node, target);
+}
+
+static void
+flush_rows(StreamInsert *insert)
+{
+	if (insert->rows.nentries > 0)
+		push_log_append(insert->stream, &insert->rows);
+	insert->future_rows += insert->rows.future_rows;
+	chunk_writer_reset(&insert->rows);
+}
+
+static TupleTableSlot *
+insert_row(EState *estate, ResultRelInfo *target, TupleTableSlot *row, TupleTableSlot *plan_row)
+{
+	StreamInsert *insert = target->ri_FdwState;
+	const Stream *stream = insert->stream;
+	TimestampTz now = GetCurrentTimestamp();
+	MemoryContext caller;
+
+	slot_getallattrs(row);
+	for (int i = 0; i < stream->desc->natts; i++)
+	{
+		if (stream->columns[i].metadata == METADATA_ARRIVAL)
+		{
+			row->tts_values[i] = TimestampTzGetDatum(now);
+			row->tts_isnull[i] = false;
+		}
+	}
+
+	/* The executor leaves the constraints of a foreign table to its wrapper. */
+	if (RelationGetDescr(target->ri_RelationDesc)->constr)
+		ExecConstraints(target, row, estate);
+	caller = MemoryContextSwitchTo(GetPerTupleMemoryContext(estate));
+	chunk_add_row(&insert->rows, insert->rows.nentries, row->tts_values, row->tts_isnull, now);
+	if (insert->rows.buffer.len >= PUSHED_CHUNK_SIZE)
+		flush_rows(insert);
+	MemoryContextSwitchTo(caller);
+	return row;
+}
+
+static void
+end_insert(EState *estate, ResultRelInfo *target)
+{
+	StreamInsert *insert = target->ri_FdwState;
+
+	flush_rows(insert);
+	if (insert->future_rows > 0)
+		ereport(WARNING,
+				errmsg_plural("%lld row is dated too far in the future to move the watermark of "
+							  "stream \"%s\"",
+							  "%lld rows are dated too far in the future to move the watermark of "
+							  "stream \"%s\"",
+							  insert->future_rows, (long long) insert->future_rows,
+							  insert->stream->name),
+				errhint("Check the event time and its time zone, or raise the stream's option "
+						"\"max_future\"."));
+}
+
+Datum
+streaming_handler(PG_FUNCTION_ARGS)
+{
+	FdwRoutine *routine = makeNode(FdwRoutine);
+
+	routine->GetForeignRelSize = estimate_size;
+	routine->GetForeignPaths = add_paths;
+	routine->GetForeignPlan = make_plan;
+	routine->BeginForeignScan = begin_scan;
+	routine->IterateForeignScan = iterate_scan;
+	routine->ReScanForeignScan = end_scan;
+	routine->EndForeignScan = end_scan;
+	routine->IsForeignRelUpdatable = allowed_commands;
+	routine->BeginForeignModify = begin_modify;
+	routine->BeginForeignInsert = begin_insert;
+	routine->ExecForeignInsert = insert_row;
+	routine->EndForeignModify = end_insert;
+	routine->EndForeignInsert = end_insert;
+	PG_RETURN_POINTER(routine);
+}
+
+/* It has no side effects, since a restore runs it too. */
+Datum
+streaming_validator(PG_FUNCTION_ARGS)
+{
+	List *options = untransformRelOptions(PG_GETARG_DATUM(0));
+	StreamColumn column = {0};
+	Stream stream = {0};
+
+	if (PG_GETARG_OID(1) == AttributeRelationId)
+		stream_parse_column_options(&column, options);
+	else if (PG_GETARG_OID(1) == ForeignTableRelationId)
+		stream_parse_options(&stream, options);
+	else if (options != NIL)
+		ereport(ERROR, errcode(ERRCODE_FDW_INVALID_OPTION_NAME),
+				errmsg("only streams and their columns take options"));
+
+	if (stream.brokers &&
+		compat_wrapper_aclcheck(get_foreign_data_wrapper_oid(STREAM_SERVER, false), GetUserId()) !=
+			ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to name Kafka brokers"),
+				errdetail("The server would connect to them on your behalf."),
+				errhint("A superuser can GRANT USAGE ON FOREIGN DATA WRAPPER streaming to you."));
+	PG_RETURN_VOID();
+}

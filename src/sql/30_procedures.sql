@@ -1,0 +1,15 @@
+
+CREATE PROCEDURE streaming.catch_up(name regclass, timeout interval DEFAULT NULL)
+    AS 'MODULE_PATHNAME', 'streaming_catch_up' LANGUAGE c;
+COMMENT ON PROCEDURE streaming.catch_up IS
+    'waits until a continuous view has committed all that its streams hold';
+
+CREATE PROCEDURE streaming.advance_watermark(stream regclass, ts timestamptz)
+    AS 'MODULE_PATHNAME', 'streaming_advance_watermark' LANGUAGE c;
+COMMENT ON PROCEDURE streaming.advance_watermark IS
+    'moves a stream''s watermark, after the rows that it holds';
+
+CREATE PROCEDURE streaming.resume_all()
+    AS 'MODULE_PATHNAME', 'streaming_resume_all' LANGUAGE c;
+COMMENT ON PROCEDURE streaming.resume_all IS
+    'starts the caller''s streams and continuous views in a restored or cloned database';

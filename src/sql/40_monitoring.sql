@@ -1,0 +1,126 @@
+
+-- What the workers have published in shared memory.
+CREATE FUNCTION streaming.live_status(regclass)
+    RETURNS TABLE (health text, error text, waiting_for text, staged_bytes bigint, slot integer)
+    AS 'MODULE_PATHNAME', 'streaming_live_status' LANGUAGE c STRICT ROWS 1;
+CREATE FUNCTION streaming.live_partitions(regclass)
+    RETURNS TABLE (topic text, partition integer, end_offset bigint, idle boolean)
+    AS 'MODULE_PATHNAME', 'streaming_live_partitions' LANGUAGE c STRICT ROWS 4;
+CREATE FUNCTION streaming.live_batches(regclass)
+    RETURNS TABLE (batch_id bigint, started_at timestamptz, microseconds bigint,
+                   microseconds_since_previous bigint, rows_in bigint, rows_out bigint,
+                   watermark timestamptz, state_rows bigint)
+    AS 'MODULE_PATHNAME', 'streaming_live_batches' LANGUAGE c STRICT ROWS 100;
+CREATE FUNCTION streaming.live_workers()
+    RETURNS TABLE (pid integer, slot integer, database oid, busy boolean)
+    AS 'MODULE_PATHNAME', 'streaming_live_workers' LANGUAGE c ROWS 4;
+CREATE FUNCTION streaming.current_home() RETURNS text
+    AS 'MODULE_PATHNAME', 'streaming_current_home' LANGUAGE c STABLE;
+
+-- The objects that the current user may read.  Every system view goes through this one.
+CREATE VIEW streaming.visible_objects WITH (security_barrier) AS
+SELECT o.id, o.kind, o.relid, o.options, o.parts,
+       c.relname::text AS name, n.nspname::text AS schema, c.relowner::regrole AS owner,
+       o.failure, o.paused OR o.home <> streaming.current_home() AS paused
+FROM streaming.objects o
+JOIN pg_catalog.pg_class c ON c.oid = o.relid
+JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
+WHERE pg_catalog.has_table_privilege(o.relid, 'SELECT');
+
+CREATE VIEW streaming.object_status AS
+SELECT o.*, live.waiting_for, live.slot,
+       CASE WHEN o.failure IS NOT NULL THEN 'failed'
+            WHEN o.paused THEN 'paused'
+            ELSE live.health END AS status,
+       CASE WHEN o.failure IS NOT NULL OR o.paused THEN o.failure ELSE live.error END AS last_error,
+       c.batches, c.rows_in, c.rows_out, c.late_rows, c.future_rows, c.state_rows, c.watermark,
+       c.staged_bytes + live.staged_bytes AS staged_bytes
+FROM streaming.visible_objects o
+JOIN streaming.counters c ON c.object = o.id
+LEFT JOIN LATERAL streaming.live_status(o.relid) live ON true;
+
+-- Where a stream itself has got to stands in for its end while no worker has reported one.
+CREATE VIEW streaming.reader_positions AS
+SELECT p.reader, s.relid AS stream, p.topic, p.partition, p.next_offset, e.end_offset,
+       greatest(e.end_offset - p.next_offset, 0) AS lag_rows, p.max_event_time,
+       coalesce(live.idle AND p.next_offset >= live.end_offset, false) AS idle
+FROM streaming.objects s
+JOIN streaming.positions p ON p.stream = s.id
+LEFT JOIN streaming.positions own
+    ON (own.stream, own.reader, own.topic, own.partition) = (s.id, s.id, p.topic, p.partition)
+LEFT JOIN LATERAL streaming.live_partitions(s.relid) live
+    ON (live.topic COLLATE "C", live.partition) = (p.topic, p.partition)
+CROSS JOIN LATERAL (SELECT coalesce(live.end_offset, own.next_offset) AS end_offset) e;
+
+CREATE VIEW streaming.streams AS
+SELECT o.name, o.schema, o.owner,
+       coalesce(lower(t.options ->> 'source'),
+                CASE WHEN t.options ? 'topic' THEN 'kafka' ELSE 'push' END) AS source,
+       o.status, o.rows_in, o.future_rows,
+       nullif(greatest(o.watermark,
+                       (SELECT max(m.watermark) FROM streaming.marks m WHERE m.stream = o.id)),
+              '-infinity') AS watermark,
+       (SELECT coalesce(sum(p.lag_rows), 0)::bigint FROM streaming.reader_positions p
+        WHERE p.reader = o.id) AS lag_rows,
+       o.staged_bytes, o.last_error
+FROM streaming.object_status o
+CROSS JOIN LATERAL (
+    SELECT jsonb_object_agg(option_name, option_value) AS options
+    FROM pg_catalog.pg_foreign_table, pg_catalog.pg_options_to_table(ftoptions)
+    WHERE ftrelid = o.relid) t
+WHERE o.kind = 's';
+
+CREATE VIEW streaming.views AS
+SELECT o.name, o.schema, o.owner, lower(t.options ->> 'mode') AS mode,
+       coalesce(lower(t.options ->> 'trigger'), 'immediate') AS trigger,
+       o.status, o.batches, o.rows_in, o.rows_out, o.late_rows, o.future_rows,
+       nullif(o.watermark, '-infinity') AS watermark, o.waiting_for,
+       (SELECT coalesce(sum(p.lag_rows), 0)::bigint FROM streaming.reader_positions p
+        WHERE p.reader = o.id) AS lag_rows,
+       o.state_rows,
+       (SELECT coalesce(sum(pg_catalog.pg_total_relation_size(part)), 0)::bigint
+        FROM unnest(o.parts[2:]) part) AS state_bytes,
+       o.last_error, pg_catalog.pg_get_viewdef(o.parts[1], true) AS definition
+FROM streaming.object_status o
+CROSS JOIN LATERAL (
+    SELECT jsonb_object_agg(option_name, option_value) AS options
+    FROM pg_catalog.pg_options_to_table(o.options)) t
+WHERE o.kind = 'v';
+
+CREATE VIEW streaming.offsets AS
+SELECT o.name, o.schema, s.relname::text AS stream, nullif(p.topic, '') COLLATE "default" AS topic,
+       p.partition, p.next_offset, p.end_offset, p.lag_rows,
+       nullif(p.max_event_time, '-infinity') AS max_event_time, p.idle
+FROM streaming.visible_objects o
+JOIN streaming.reader_positions p ON p.reader = o.id
+JOIN pg_catalog.pg_class s ON s.oid = p.stream
+WHERE o.kind = 'v';
+
+CREATE VIEW streaming.progress AS
+SELECT o.name, o.schema, b.batch_id, b.started_at,
+       b.microseconds * interval '1 microsecond' AS duration, b.rows_in, b.rows_out,
+       b.rows_in * 1e6::float8 / nullif(b.microseconds_since_previous, 0) AS input_rows_per_second,
+       b.rows_in * 1e6::float8 / nullif(b.microseconds, 0) AS processed_rows_per_second,
+       b.watermark, b.state_rows
+FROM streaming.visible_objects o, streaming.live_batches(o.relid) b;
+
+-- A view's dead letters show more of a row than the view does, so they need the rights to its stream.
+CREATE VIEW streaming.dead_letters WITH (security_barrier) AS
+SELECT o.name, o.schema, r.reason, r.error, r.payload, nullif(r.topic, '') COLLATE "default" AS topic,
+       r.partition, r.message_offset, r.at
+FROM streaming.visible_objects o
+JOIN streaming.rejects r ON r.object = o.id
+WHERE CASE WHEN r.stream IS NULL THEN pg_catalog.pg_has_role(o.owner, 'USAGE')
+           ELSE r.stream IN (SELECT id FROM streaming.visible_objects) END;
+
+CREATE VIEW streaming.workers AS
+SELECT w.pid, CASE WHEN w.slot IS NULL THEN 'launcher' ELSE 'worker' END AS role,
+       d.datname::text AS database,
+       (SELECT string_agg(o.name, ', ' ORDER BY o.id) FROM streaming.object_status o
+        WHERE o.slot = w.slot) AS serving,
+       CASE WHEN w.busy THEN 'active' ELSE 'idle' END AS state
+FROM streaming.live_workers() w
+LEFT JOIN pg_catalog.pg_database d ON d.oid = w.database;
+
+GRANT SELECT ON streaming.streams, streaming.views, streaming.offsets, streaming.progress,
+    streaming.dead_letters, streaming.workers TO PUBLIC;

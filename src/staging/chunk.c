@@ -1,0 +1,354 @@
+/*
+ * chunk.c
+ *	  Many rows of a stream, packed into one value.
+ */
+#include "postgres.h"
+
+#include "access/tupmacs.h"
+#include "catalog/pg_type.h"
+#include "fmgr.h"
+#include "mb/pg_wchar.h"
+#include "miscadmin.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "compat.h"
+#include "identity.h"
+#include "staging/chunk.h"
+
+/* Read with the wrong byte order, this is no version that we know. */
+#define CHUNK_VERSION 1
+
+typedef struct ChunkHeader
+{
+	int32 varlena_header;
+	uint32 version;
+	int32 encoding;
+	int32 ncolumns;
+} ChunkHeader;
+
+typedef struct ColumnCodec
+{
+	int16 length;
+	bool by_value;
+	bool packable; /* may take a short header, and so no padding */
+	uint8 alignment;
+
+	/* For a column kept in its text form; else NULL. */
+	FmgrInfo *input;
+	FmgrInfo *output;
+	Oid io_parameter;
+} ColumnCodec;
+
+struct ChunkCodec
+{
+	int ncolumns;
+	int time_column;
+	int64 max_future;
+	bool has_text_forms;
+	ColumnCodec columns[FLEXIBLE_ARRAY_MEMBER];
+};
+
+/* Enums, arrays, composites and ranges carry OIDs, and the reg* types are OIDs. */
+static bool
+may_hold_oids(Oid type)
+{
+	char category;
+	bool preferred;
+
+	get_type_category_preferred(type, &category, &preferred);
+	return get_typtype(type) != TYPTYPE_BASE || category == TYPCATEGORY_ARRAY ||
+		   type == ACLITEMOID ||
+		   (category == TYPCATEGORY_NUMERIC && type != OIDOID && type != INT4OID &&
+			get_typlen(type) == sizeof(Oid) && type != FLOAT4OID);
+}
+
+static void
+describe_column(ColumnCodec *column, Oid type, bool portable)
+{
+	char alignment;
+
+	if (portable && may_hold_oids(type))
+	{
+		Oid function;
+		bool is_varlena;
+
+		column->input = palloc(sizeof(FmgrInfo));
+		column->output = palloc(sizeof(FmgrInfo));
+		getTypeInputInfo(type, &function, &column->io_parameter);
+		fmgr_info(function, column->input);
+		getTypeOutputInfo(type, &function, &is_varlena);
+		fmgr_info(function, column->output);
+		return;
+	}
+	get_typlenbyvalalign(type, &column->length, &column->by_value, &alignment);
+	column->alignment = (uint8) att_align_nominal(1, alignment);
+	column->packable = column->length == -1 && get_typstorage(type) != TYPSTORAGE_PLAIN;
+}
+
+ChunkCodec *
+chunk_codec(const Stream *stream)
+{
+	int ncolumns = stream->desc->natts;
+	ChunkCodec *codec = palloc0(offsetof(ChunkCodec, columns) + sizeof(ColumnCodec) * ncolumns);
+
+	codec->ncolumns = ncolumns;
+	codec->time_column = stream->time_column;
+	codec->max_future = stream->max_future;
+	for (int i = 0; i < ncolumns; i++)
+	{
+		describe_column(&codec->columns[i], getBaseType(TupleDescAttr(stream->desc, i)->atttypid),
+						stream->source == SOURCE_PUSH);
+		codec->has_text_forms |= codec->columns[i].input != NULL;
+	}
+	return codec;
+}
+
+void
+chunk_writer_init(ChunkWriter *writer, const ChunkCodec *codec)
+{
+	writer->codec = codec;
+	initStringInfo(&writer->buffer);
+	chunk_writer_reset(writer);
+}
+
+void
+chunk_writer_reset(ChunkWriter *writer)
+{
+	writer->buffer.len = sizeof(ChunkHeader);
+	writer->nentries = 0;
+	writer->future_rows = 0;
+	writer->max_event_time = DT_NOBEGIN;
+}
+
+/*
+ * An entry is built beyond the buffer's length, which moves only when it is complete.  This makes
+ * room at *end, after zeros up to the alignment, and moves *end past it.
+ */
+static inline char *
+reserve(StringInfo buffer, Size *end, Size alignment, Size size)
+{
+	Size start = TYPEALIGN(alignment, *end);
+
+	if (unlikely(start + size + MAXIMUM_ALIGNOF >= (Size) buffer->maxlen))
+		enlargeStringInfo(buffer, (int) Min(start + size + MAXIMUM_ALIGNOF - buffer->len, INT_MAX));
+	memset(buffer->data + *end, 0, MAXIMUM_ALIGNOF);
+	*end = start + size;
+	return buffer->data + start;
+}
+
+static inline void
+append(StringInfo buffer, Size *end, Size alignment, const void *data, Size size)
+{
+	memcpy(reserve(buffer, end, alignment, size), data, size);
+}
+
+static inline void
+append_varlena(StringInfo buffer, Size *end, const ColumnCodec *column, Datum value)
+{
+	struct varlena *flat = (struct varlena *) DatumGetPointer(value);
+	Size size;
+	char *to;
+
+	if (unlikely(VARATT_IS_EXTERNAL(flat) || VARATT_IS_COMPRESSED(flat)))
+		flat = pg_detoast_datum_packed(flat);
+	size = VARSIZE_ANY_EXHDR(flat);
+	if (column->packable && size + VARHDRSZ_SHORT <= VARATT_SHORT_MAX)
+	{
+		to = reserve(buffer, end, 1, size + VARHDRSZ_SHORT);
+		SET_VARSIZE_SHORT(to, size + VARHDRSZ_SHORT);
+	}
+	else
+	{
+		to = reserve(buffer, end, column->alignment, size + VARHDRSZ);
+		SET_VARSIZE(to, size + VARHDRSZ);
+	}
+	memcpy(buffer->data + *end - size, VARDATA_ANY(flat), size);
+}
+
+static inline void
+append_value(StringInfo buffer, Size *end, const ColumnCodec *column, Datum value)
+{
+	if (column->by_value)
+	{
+		char *to = reserve(buffer, end, column->alignment, column->length);
+
+		store_att_byval(to, value, column->length);
+	}
+	else if (column->output)
+	{
+		char *text = OutputFunctionCall(column->output, value);
+
+		append(buffer, end, 1, text, strlen(text) + 1);
+	}
+	else if (column->length == -1)
+		append_varlena(buffer, end, column, value);
+	else
+		append(buffer, end, column->alignment, DatumGetPointer(value), column->length);
+}
+
+static inline ChunkEntry *
+complete_entry(ChunkWriter *writer, Size end, uint32 offset)
+{
+	ChunkEntry *entry;
+
+	reserve(&writer->buffer, &end, MAXIMUM_ALIGNOF, 0);
+	entry = (ChunkEntry *) (writer->buffer.data + writer->buffer.len);
+	entry->size = end - writer->buffer.len;
+	entry->offset = offset;
+	entry->event_time = DT_NOBEGIN;
+	entry->flags = 0;
+	writer->buffer.len = (int) end;
+	writer->nentries++;
+	return entry;
+}
+
+static inline void
+judge_event_time(ChunkWriter *writer, ChunkEntry *entry, TimestampTz time, TimestampTz arrival)
+{
+	int64 max_future = writer->codec->max_future;
+
+	if (TIMESTAMP_IS_NOEND(time) || (max_future != OPTION_OFF && time > arrival + max_future))
+	{
+		entry->flags |= ENTRY_FUTURE;
+		writer->future_rows++;
+		return;
+	}
+	entry->event_time = time;
+	writer->max_event_time = Max(writer->max_event_time, time);
+}
+
+/* Settings under which a text form loses nothing and can be read back under any others. */
+static Identity
+assume_portable_output(void)
+{
+	return identity_assume(GetUserId(), list_make4("DateStyle=ISO, YMD", "IntervalStyle=postgres",
+												   "extra_float_digits=3", "search_path="));
+}
+
+const ChunkEntry *
+chunk_add_row(ChunkWriter *writer, uint32 offset, const Datum *values, const bool *nulls,
+			  TimestampTz arrival)
+{
+	const ChunkCodec *codec = writer->codec;
+	StringInfo buffer = &writer->buffer;
+	Size bitmap = buffer->len + offsetof(ChunkEntry, body);
+	Size bitmap_size = (codec->ncolumns + 7) / 8;
+	Size end = buffer->len;
+	Identity caller = {0};
+	ChunkEntry *entry;
+
+	reserve(buffer, &end, 1, offsetof(ChunkEntry, body) + bitmap_size);
+	for (Size i = 0; i < bitmap_size; i += MAXIMUM_ALIGNOF)
+		memset(buffer->data + bitmap + i, 0, MAXIMUM_ALIGNOF);
+
+	if (codec->has_text_forms)
+		caller = assume_portable_output();
+	for (int i = 0; i < codec->ncolumns; i++)
+	{
+		if (nulls[i])
+			((uint8 *) buffer->data)[bitmap + i / 8] |= 1 << (i % 8);
+		else
+			append_value(buffer, &end, &codec->columns[i], values[i]);
+	}
+	if (codec->has_text_forms)
+		identity_restore(caller);
+
+	entry = complete_entry(writer, end, offset);
+	if (codec->time_column >= 0 && !nulls[codec->time_column])
+		judge_event_time(writer, entry, DatumGetTimestampTz(values[codec->time_column]), arrival);
+	return entry;
+}
+
+const ChunkEntry *
+chunk_add_undecodable(ChunkWriter *writer, uint32 offset, const char *error, const char *message,
+					  size_t length)
+{
+	StringInfo buffer = &writer->buffer;
+	Size end = buffer->len;
+	ChunkEntry *entry;
+	char *payload;
+
+	reserve(buffer, &end, 1, offsetof(ChunkEntry, body));
+	append(buffer, &end, 1, error, strlen(error) + 1);
+	payload = reserve(buffer, &end, ALIGNOF_INT, VARHDRSZ + length);
+	SET_VARSIZE(payload, VARHDRSZ + length);
+	if (length > 0)
+		memcpy(VARDATA(payload), message, length);
+	entry = complete_entry(writer, end, offset);
+	entry->flags = ENTRY_UNDECODABLE;
+	return entry;
+}
+
+Datum
+chunk_finish(ChunkWriter *writer)
+{
+	ChunkHeader *header = (ChunkHeader *) writer->buffer.data;
+
+	SET_VARSIZE(header, writer->buffer.len);
+	header->version = CHUNK_VERSION;
+	header->encoding = GetDatabaseEncoding();
+	header->ncolumns = writer->codec->ncolumns;
+	return PointerGetDatum(header);
+}
+
+Chunk *
+chunk_open(const Stream *stream, Datum packed, int64 first_offset, int64 next_offset)
+{
+	ChunkHeader *header = (ChunkHeader *) PG_DETOAST_DATUM_COPY(packed);
+	Chunk *chunk = palloc0(sizeof(Chunk));
+
+	if (VARSIZE(header) < sizeof(ChunkHeader) || header->version != CHUNK_VERSION ||
+		header->encoding != GetDatabaseEncoding() || header->ncolumns != stream->desc->natts)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("stream \"%s\" holds rows in a form that cannot be read here", stream->name),
+				errhint("Use the byte order, database encoding and version of the extension with "
+						"which they were written."));
+	chunk->first_offset = first_offset;
+	chunk->next_offset = next_offset;
+	chunk->entries = (const char *) (header + 1);
+	chunk->end = (const char *) header + VARSIZE(header);
+	return chunk;
+}
+
+void
+chunk_read_row(const ChunkCodec *codec, const ChunkEntry *entry, Datum *values, bool *nulls)
+{
+	const uint8 *bitmap = (const uint8 *) entry->body;
+	const char *at = entry->body + (codec->ncolumns + 7) / 8;
+
+	for (int i = 0; i < codec->ncolumns; i++)
+	{
+		const ColumnCodec *column = &codec->columns[i];
+
+		nulls[i] = (bitmap[i / 8] & (1 << (i % 8))) != 0;
+		if (nulls[i])
+			values[i] = (Datum) 0;
+		else if (column->length > 0)
+		{
+			at = (const char *) TYPEALIGN(column->alignment, at);
+			values[i] = fetch_att(at, column->by_value, column->length);
+			at += column->length;
+		}
+		else if (column->input)
+		{
+			values[i] = InputFunctionCall(column->input, (char *) at, column->io_parameter, -1);
+			at += strlen(at) + 1;
+		}
+		else
+		{
+			/* Padding is zero, and a short header never is. */
+			if (!VARATT_NOT_PAD_BYTE(at))
+				at = (const char *) TYPEALIGN(column->alignment, at);
+			values[i] = PointerGetDatum(at);
+			at += VARSIZE_ANY(at);
+		}
+	}
+}
+
+const char *
+chunk_read_undecodable(const ChunkEntry *entry, const bytea **message)
+{
+	*message = (const bytea *) INTALIGN(entry->body + strlen(entry->body) + 1);
+	return entry->body;
+}

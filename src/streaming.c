@@ -1,0 +1,63 @@
+/*
+ * streaming.c
+ *	  The library's entry point and its settings.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+#include "utils/guc.h"
+
+#include "commands/commands.h"
+#include "monitor/shared.h"
+#include "streaming.h"
+#include "syntax/syntax.h"
+#include "workers/pool.h"
+#include "workers/worker.h"
+
+PG_MODULE_MAGIC;
+
+PGDLLEXPORT void _PG_init(void);
+
+int streaming_max_workers = 4;
+int streaming_staging_size = 64 * 1024;
+char *streaming_kafka_debug;
+
+static bool preloaded;
+
+void
+_PG_init(void)
+{
+	/* pg_restore and pg_upgrade load the library just to find its functions. */
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	preloaded = true;
+
+	DefineCustomIntVariable("streaming.max_workers",
+							"Sets how many background workers serve streams and views.",
+							"They come out of max_worker_processes.", &streaming_max_workers, 4, 1,
+							POOL_SLOTS, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("streaming.staging_size",
+							"Sets how much decoded input each Kafka stream keeps for its views.",
+							NULL, &streaming_staging_size, 64 * 1024, 1024, MAX_KILOBYTES,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomStringVariable("streaming.kafka_debug",
+							   "Sets the librdkafka debug contexts to write to the server log.",
+							   "It applies to clients that start after the change.",
+							   &streaming_kafka_debug, "", PGC_SIGHUP, 0, NULL, NULL, NULL);
+	syntax_init();
+	MarkGUCPrefixReserved(EXTENSION_NAME);
+
+	shared_init();
+	commands_init();
+	launcher_register();
+}
+
+void
+streaming_require_preload(void)
+{
+	if (!preloaded)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the streaming library was not loaded at server start"),
+				errhint("Add \"streaming\" to shared_preload_libraries and restart the server."));
+}

@@ -1,0 +1,18 @@
+/*
+ * streaming.h
+ *	  Names and settings that the whole extension shares.
+ */
+#ifndef STREAMING_H
+#define STREAMING_H
+
+#define EXTENSION_NAME "streaming"
+#define EXTENSION_SCHEMA "streaming"
+
+extern int streaming_max_workers;
+extern int streaming_staging_size; /* in kilobytes */
+extern char *streaming_kafka_debug;
+
+/* Raises an error, which says what to set, unless the library was preloaded. */
+extern void streaming_require_preload(void);
+
+#endif

@@ -1,0 +1,220 @@
+/*
+ * barrier.c
+ *	  Waiting, in a user's session, for a stream or view to catch up with the present.
+ *
+ * The catalog is looked at in a subtransaction that is rolled back, so that we hold no lock and no
+ * snapshot while we sleep.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "replication/syncrep.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "catalog/progress.h"
+#include "catalog/tables.h"
+#include "compat.h"
+#include "monitor/board.h"
+#include "workers/barrier.h"
+
+#define LOOK_MS 100
+#define LOOK_AT_STAGING_MS 10
+#define NOTICE_MS 10000
+
+typedef struct Wait
+{
+	const Object *object;
+	char *name;
+	Ticket ticket;
+	bool until_staged;
+	List *ends; /* Bounds that the stream must reach, once it has answered */
+	bool staged;
+	int64 rows_in;
+	char *trouble; /* why it may be slow, or NULL */
+} Wait;
+
+static void
+check_not_blocked_by_us(const Object *object)
+{
+	bool blocked = false;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, object->relid);
+	for (LOCKMODE mode = object->kind == KIND_VIEW ? ShareLock : AccessExclusiveLock;
+		 mode <= AccessExclusiveLock; mode++)
+		blocked |= compat_holds_lock(&tag, mode);
+	if (blocked || object_lock_is_ours(object->relid))
+		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
+				errmsg("cannot wait for %s \"%s\", which this transaction has locked",
+					   object_noun(object->kind), get_rel_name(object->relid)),
+				errhint("Commit first."));
+}
+
+static void
+check_can_run(Wait *wait, int32 id)
+{
+	Object *object = object_by_id(id);
+	const char *noun;
+	char *name;
+	Card *card;
+
+	if (object == NULL || (name = get_rel_name(object->relid)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("\"%s\" has been dropped", wait->name));
+	noun = object_noun(object->kind);
+	if (object->failure)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s \"%s\" has failed: %s", noun, name, object->failure));
+	if (!object_is_running(object))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s \"%s\" is paused", noun, name),
+				object->paused ?
+					errhint("Run ALTER %s %s RESUME.",
+							object->kind == KIND_VIEW ? "CONTINUOUS VIEW" : "STREAM",
+							quote_identifier(name)) :
+					errhint("This database is a copy. Start it with CALL streaming.resume_all()."));
+	check_not_blocked_by_us(object);
+
+	card = board_copy(object->relid);
+	if (card->error[0] != '\0')
+		wait->trouble = psprintf("The %s \"%s\" reports: %s", noun, name, card->error);
+}
+
+static bool
+has_staged(const Wait *wait)
+{
+	List *positions = positions_load(input_load(wait->object->id, wait->object->id));
+	ListCell *cell;
+
+	foreach (cell, wait->ends)
+	{
+		PartitionReport *end = lfirst(cell);
+		Position *position = positions_find(positions, end->topic, end->partition);
+
+		if (position == NULL || position->next_offset < end->end)
+			return false;
+	}
+	return true;
+}
+
+static void
+look(Wait *wait)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	ListCell *cell;
+
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(memory);
+	PG_TRY();
+	{
+		if (!catalog_installed())
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+					errmsg("\"%s\" has been dropped", wait->name));
+		wait->trouble = NULL;
+		check_can_run(wait, wait->object->id);
+		foreach (cell, streams_of_reader(wait->object->id))
+			check_can_run(wait, lfirst_int(cell));
+		wait->rows_in = counters_load(wait->object->id).rows_in;
+		wait->staged = wait->until_staged && has_staged(wait);
+	}
+	PG_FINALLY();
+	{
+		RollbackAndReleaseCurrentSubTransaction();
+		MemoryContextSwitchTo(memory);
+		CurrentResourceOwner = owner;
+	}
+	PG_END_TRY();
+	InvalidateCatalogSnapshot();
+}
+
+/* The worker committed without waiting for the disk, or for a synchronous standby.  We do. */
+static void
+make_durable(const Object *object)
+{
+	XLogRecPtr end = board_copy(object->relid)->commit_end;
+
+	if (XLogRecPtrIsInvalid(end))
+		return;
+	XLogFlush(end);
+	HOLD_INTERRUPTS();
+	SyncRepWaitForLSN(end, true);
+	RESUME_INTERRUPTS();
+}
+
+static void
+wait_for(Wait *wait, TimestampTz deadline)
+{
+	MemoryContext memory =
+		AllocSetContextCreate(CurrentMemoryContext, "barrier", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext caller = MemoryContextSwitchTo(memory);
+	TimestampTz noticed_at = GetCurrentTimestamp();
+
+	for (look(wait);
+		 wait->until_staged ? !wait->staged : !board_ask(wait->object->relid, wait->ticket);
+		 look(wait))
+	{
+		TimestampTz now = GetCurrentTimestamp();
+
+		if (now >= deadline)
+			ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+					errmsg("timeout while waiting for \"%s\" to catch up", wait->name),
+					wait->trouble ? errdetail_internal("%s", wait->trouble) : 0,
+					errhint("See streaming.offsets for how far behind it is."));
+		if (TimestampDifferenceExceeds(noticed_at, now, NOTICE_MS))
+		{
+			ereport(NOTICE,
+					errmsg("\"%s\" is still catching up; it has consumed %lld rows", wait->name,
+						   (long long) wait->rows_in),
+					wait->trouble ? errdetail_internal("%s", wait->trouble) : 0);
+			noticed_at = now;
+		}
+		MemoryContextReset(memory);
+		WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+				  wait->until_staged ? LOOK_AT_STAGING_MS : LOOK_MS, PG_WAIT_EXTENSION);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+	}
+	make_durable(wait->object);
+	MemoryContextSwitchTo(caller);
+	MemoryContextDelete(memory);
+}
+
+void
+barrier_wait(const Object *object, TimestampTz deadline)
+{
+	wait_for(&(Wait){object, get_rel_name(object->relid), shared_ticket()}, deadline);
+}
+
+void
+barrier_wait_until_staged(const Object *stream, TimestampTz deadline)
+{
+	Wait wait = {stream, get_rel_name(stream->relid), .until_staged = true};
+	StreamReport report = barrier_report(stream, deadline);
+
+	for (int slot = 0; slot < report.npartitions; slot++)
+		wait.ends = lappend(wait.ends, &report.partitions[slot]);
+	wait_for(&wait, deadline);
+}
+
+StreamReport
+barrier_report(const Object *stream, TimestampTz deadline)
+{
+	Ticket asked = shared_ticket();
+	StreamReport report;
+
+	/* An intake that starts over between its answer and our look at it has nothing to report. */
+	do
+	{
+		barrier_wait(stream, deadline);
+		report = board_copy(stream->relid)->report;
+	} while (report.as_of < asked);
+	return report;
+}

@@ -1,0 +1,292 @@
+/*
+ * batch.c
+ *	  One micro-batch of a view: its input, its results and its progress, in one transaction.
+ *
+ * Input is gathered and run a few megabytes at a time, so a batch's memory does not depend on its
+ * size.  All its rows are judged by the watermark that it began with.
+ */
+#include "postgres.h"
+
+#include "utils/builtins.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/dead_letters.h"
+#include "workers/batch.h"
+
+#define DEFAULT_MAX_ROWS 1000000
+#define BYTES_PER_RUN (8 * 1024 * 1024)
+
+/* After this long, a batch ends as soon as it can, so that other tasks get their turns. */
+#define TARGET_DURATION_MS 200
+
+/* How often the watermark is saved while it is gaining idle time and windows are open. */
+#define IDLE_STEP_MS 1000
+
+typedef struct Work
+{
+	Batch *batch;
+	Engine *engine;
+	int nreaders;
+	Reader **readers;
+	Counters counters;
+	Outcome outcome;
+	List *undecodable; /* DeadLetters */
+	MemoryContext memory;
+} Work;
+
+int64
+batch_watermark_delay(const Engine *engine, const Stream *stream)
+{
+	int64 own = engine->view->options.watermark_delay;
+
+	return own != OPTION_OFF ? own : stream->watermark_delay;
+}
+
+/* Returns false if the view must stop. */
+static bool
+check_for_loss(Work *work, Reader *reader)
+{
+	const Stream *stream = reader->stream;
+	bool skip = stream->on_data_loss == POLICY_SKIP;
+	char *loss;
+
+	while ((loss = reader_find_loss(reader, skip)) != NULL)
+	{
+		if (!skip)
+		{
+			work->batch->failure = psprintf(
+				"%s. To go on from the earliest offset that is left, run ALTER STREAM %s SET "
+				"(on_data_loss = 'skip') and then RESUME the view.",
+				loss, quote_identifier(stream->name));
+			return false;
+		}
+		dead_letter_record(&(DeadLetter){work->engine->view->object, REASON_ERROR, loss});
+	}
+	return true;
+}
+
+/* A transaction that was found to fit must not lose its room to another stream. */
+static bool
+other_is_in_transaction(const Work *work, int index)
+{
+	for (int i = 0; i < work->nreaders; i++)
+		if (i != index && work->readers[i]->in_transaction)
+			return true;
+	return false;
+}
+
+/* Returns whether it stopped only because the run is full. */
+static bool
+gather(Work *work, Gathering *gathering)
+{
+	bool took = true;
+
+	gathering->capacity = 256;
+	gathering->rows = palloc(sizeof(InputRow) * gathering->capacity);
+	gathering->nrows = 0;
+	gathering->bytes = 0;
+	while (took && gathering->bytes < BYTES_PER_RUN)
+	{
+		took = false;
+
+		/* The stream that goes first changes, or under a small cap one could starve the others. */
+		for (int i = 0; i < work->nreaders; i++)
+		{
+			int index = (int) ((work->counters.batches + i) % work->nreaders);
+
+			if (!other_is_in_transaction(work, index))
+				took |= reader_take(work->readers[index], index, gathering);
+		}
+	}
+	return took;
+}
+
+/* Recording these makes other views wait for our commit, so they are kept until just before it. */
+static void
+count_rows(Work *work, const Gathering *gathering)
+{
+	MemoryContext caller = MemoryContextSwitchTo(work->memory);
+
+	work->batch->report.rows_in += gathering->nrows;
+	for (const InputRow *row = gathering->rows; row < gathering->rows + gathering->nrows; row++)
+	{
+		const Object *stream;
+		DeadLetter *letter;
+		const bytea *message;
+
+		if (likely(row->entry->flags == 0))
+			continue;
+		if (row->entry->flags & ENTRY_FUTURE)
+		{
+			work->counters.future_rows++;
+			continue;
+		}
+		stream = work->readers[row->reader]->stream->object;
+		letter = palloc(sizeof(DeadLetter));
+		*letter = (DeadLetter){stream,
+							   REASON_DECODE,
+							   pstrdup(chunk_read_undecodable(row->entry, &message)),
+							   NULL,
+							   stream,
+							   row->cursor->position->topic,
+							   row->cursor->position->partition,
+							   row->offset};
+		letter->payload = PG_DETOAST_DATUM_COPY(PointerGetDatum(message));
+		work->undecodable = lappend(work->undecodable, letter);
+		work->batch->report.rows_in--;
+	}
+	MemoryContextSwitchTo(caller);
+}
+
+/* From when on a reader's watermark gains the time that passes; DT_NOEND if it does not. */
+static TimestampTz
+gaining_from(const Reader *reader, const Supply *supply)
+{
+	if (reader->stream->advance_when_idle == OPTION_OFF || reader->report.quiet_since == DT_NOEND ||
+		TIMESTAMP_NOT_FINITE(reader->input->watermark) || !reader_is_drained(reader))
+		return DT_NOEND;
+	return Max(reader->report.quiet_since + reader->stream->advance_when_idle,
+			   supply->gained_until);
+}
+
+/* Moves each stream's watermark, and returns the least. */
+static TimestampTz
+advance_watermark(Work *work)
+{
+	TimestampTz now = work->batch->report.started_at;
+	TimestampTz least = DT_NOEND;
+
+	for (int i = 0; i < work->nreaders; i++)
+	{
+		Reader *reader = work->readers[i];
+		Supply *supply = &work->batch->supplies[i];
+		TimestampTz from;
+
+		reader_advance_watermark(reader, batch_watermark_delay(work->engine, reader->stream));
+		if ((from = gaining_from(reader, supply)) < now)
+		{
+			reader->input->watermark =
+				Min(reader->input->watermark + (now - from), END_TIMESTAMP - 1);
+			supply->gained_until = now;
+		}
+		least = Min(least, reader->input->watermark);
+	}
+	return Max(least, work->counters.watermark);
+}
+
+static void
+run_input(Work *work)
+{
+	Batch *batch = work->batch;
+	int64 cap = work->engine->view->options.max_batch_rows;
+	Gathering gathering = {.cap = cap != OPTION_OFF ? cap : DEFAULT_MAX_ROWS};
+	MemoryContext memory =
+		AllocSetContextCreate(work->memory, "streaming input", ALLOCSET_DEFAULT_SIZES);
+	bool full;
+
+	gathering.room = gathering.cap;
+	do
+	{
+		MemoryContextReset(memory);
+		MemoryContextSwitchTo(memory);
+		full = gather(work, &gathering);
+		count_rows(work, &gathering);
+		batch->report.watermark = full ? work->counters.watermark : advance_watermark(work);
+		batch->failure =
+			engine_run(work->engine, gathering.rows, gathering.nrows, work->counters.watermark,
+					   batch->report.watermark, &work->outcome);
+		MemoryContextSwitchTo(work->memory);
+		gathering.winding_up =
+			work->undecodable != NIL ||
+			TimestampDifferenceExceeds(batch->report.started_at, GetCurrentTimestamp(),
+									   TARGET_DURATION_MS);
+	} while (full && batch->failure == NULL);
+}
+
+static void
+save_progress(Work *work)
+{
+	Batch *batch = work->batch;
+	Counters *counters = &work->counters;
+	bool changed = false;
+	ListCell *cell;
+
+	batch->counts = batch->report.rows_in > 0 || work->undecodable != NIL ||
+					work->outcome.rows_out != 0 || work->outcome.state_rows != 0;
+	for (int i = 0; i < work->nreaders; i++)
+		changed |= reader_save(work->readers[i]);
+	counters->batches += batch->counts;
+	counters->rows_in += batch->report.rows_in;
+	counters->rows_out += work->outcome.rows_out;
+	counters->late_rows += work->outcome.late_rows;
+	counters->state_rows += work->outcome.state_rows;
+	counters->watermark = batch->report.watermark;
+	if (changed || batch->counts)
+		counters_save(counters);
+	foreach (cell, work->undecodable)
+		dead_letter_record(lfirst(cell));
+
+	batch->report.batch_id = counters->batches;
+	batch->report.rows_out = work->outcome.rows_out;
+	batch->report.state_rows = counters->state_rows;
+}
+
+/* Works out what should happen next. */
+static void
+look_ahead(Work *work)
+{
+	Batch *batch = work->batch;
+	TimestampTz next_close = work->outcome.next_close;
+
+	batch->reached = true;
+	batch->due = DT_NOEND;
+	for (int i = 0; i < work->nreaders; i++)
+	{
+		const Reader *reader = work->readers[i];
+		Supply *supply = &batch->supplies[i];
+		TimestampTz from = gaining_from(reader, supply);
+
+		batch->more |= reader_has_more(reader);
+		batch->reached &= reader_has_reached(reader, supply->targets) && !reader->passed_mark;
+		supply->needs_intake = reader->report.throttled || reader_is_starved(reader);
+		if (from != DT_NOEND && next_close != DT_NOEND)
+		{
+			int64 step = IDLE_STEP_MS * INT64CONST(1000);
+
+			if (next_close > reader->input->watermark &&
+				next_close - step < reader->input->watermark)
+				step = next_close - reader->input->watermark;
+			batch->due = Min(batch->due, from + step);
+		}
+	}
+	batch->waiting_for = batch_explain_wait(work->engine, work->readers, next_close);
+}
+
+void
+batch_run(Batch *batch)
+{
+	Engine *engine = batch->engine;
+	int32 id = engine->view->object->id;
+	Work work = {batch, engine, list_length(engine->plan->streams), .memory = CurrentMemoryContext};
+
+	batch->report.started_at = GetCurrentTimestamp();
+	work.counters = counters_load(id);
+	work.readers = palloc(sizeof(Reader *) * work.nreaders);
+	for (int i = 0; i < work.nreaders; i++)
+	{
+		const Stream *stream = list_nth(engine->plan->streams, i);
+		const Supply *supply = &batch->supplies[i];
+
+		stream_check_select(stream, engine->view->owner);
+		work.readers[i] =
+			reader_open(stream, id, supply->report, batch->bounded ? supply->targets : NIL);
+		if (!check_for_loss(&work, work.readers[i]))
+			return;
+	}
+	run_input(&work);
+	if (batch->failure)
+		return;
+	save_progress(&work);
+	look_ahead(&work);
+}

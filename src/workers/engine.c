@@ -1,0 +1,276 @@
+/*
+ * engine.c
+ *	  A view made ready to run, and the running of rows through it.
+ *
+ * A subtransaction for each row would double its cost, so there is one for each run.  When the data
+ * raises an error, the run is rolled back and tried again in a way that depends on who is to blame:
+ *
+ *	one row			without it; but first the rest are rehearsed, to find all such rows in one pass
+ *	some row		in halves, until one row is left
+ *	one group		with a subtransaction for each group's result
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/rel.h"
+#include "utils/timestamp.h"
+
+#include "attempt.h"
+#include "catalog/dead_letters.h"
+#include "workers/engine.h"
+
+/* One run, over some of the rows. */
+typedef struct Trial
+{
+	Engine *engine;
+	InputRow *rows;
+	int next; /* the row being pushed; after success, the first that was not */
+	int end;
+	int nrows;
+	TimestampTz closing;
+	int64 late_rows;
+	bool has_rejections;
+} Trial;
+
+Engine *
+engine_build(View *view)
+{
+	Engine *engine = palloc(sizeof(Engine));
+	Relation results = table_open(view->relid, AccessShareLock);
+	ListCell *cell;
+
+	engine->view = view;
+	engine->plan = plan_view(view->query, view->options.mode);
+	engine->pipeline = pipeline_build(engine->plan, CreateTupleDescCopy(RelationGetDescr(results)));
+	pipeline_attach(engine->pipeline, lappend_oid(list_copy(view->state_tables), view->relid));
+	engine->codecs = palloc(sizeof(ChunkCodec *) * list_length(engine->plan->streams));
+	foreach (cell, engine->plan->streams)
+		engine->codecs[foreach_current_index(cell)] = chunk_codec(lfirst(cell));
+	table_close(results, NoLock);
+	return engine;
+}
+
+static inline Inlet *
+load_row(const Engine *engine, const InputRow *row)
+{
+	Inlet *inlet = &engine->pipeline->inlets[row->reader];
+
+	chunk_read_row(engine->codecs[row->reader], row->entry, inlet->row->tts_values,
+				   inlet->row->tts_isnull);
+	return inlet;
+}
+
+static void
+record_row(const Engine *engine, const InputRow *row, DeadLetterReason reason, const char *error,
+		   const bytea *payload)
+{
+	const Stream *stream = list_nth(engine->plan->streams, row->reader);
+
+	dead_letter_record(&(DeadLetter){engine->view->object, reason, error, payload, stream->object,
+									 row->cursor->position->topic, row->cursor->position->partition,
+									 row->offset});
+}
+
+static void
+record_late(Trial *trial, const InputRow *row)
+{
+	Run *run = &trial->engine->pipeline->run;
+	char *end = pstrdup(timestamptz_to_str(run->missed_window));
+
+	run->blame = BLAME_NOBODY;
+	run->late = false;
+	if (run->rehearsal)
+		return;
+	record_row(
+		trial->engine, row, REASON_LATE,
+		psprintf("the row came after its window, which ends at %s, had closed; the watermark "
+				 "was %s. To wait longer for such rows, raise the watermark's delay.",
+				 end, timestamptz_to_str(run->watermark)),
+		stage_describe_row(load_row(trial->engine, row)->row));
+	trial->late_rows++;
+}
+
+static void
+run_trial(void *argument)
+{
+	Trial *trial = argument;
+	Pipeline *pipeline = trial->engine->pipeline;
+	Run *run = &pipeline->run;
+
+	MemoryContextSwitchTo(run->expressions->ecxt_per_tuple_memory);
+	for (; trial->next < trial->end && !run->full; trial->next++)
+	{
+		const InputRow *row = &trial->rows[trial->next];
+
+		CHECK_FOR_INTERRUPTS();
+		if (row->rejection || (row->entry->flags & ENTRY_UNDECODABLE))
+			continue;
+		run->blame = BLAME_ROW;
+		pipeline_push(pipeline, load_row(trial->engine, row));
+		if (unlikely(run->late))
+			record_late(trial, row);
+	}
+	run->closing = trial->next == trial->nrows ? trial->closing : run->watermark;
+	pipeline_flush(pipeline);
+}
+
+/* Returns NULL if it succeeded, or an error that the data is to blame for. */
+static ErrorData *
+try_rows(Trial *trial, int first, int end)
+{
+	Run *run = &trial->engine->pipeline->run;
+	ErrorData *error;
+
+	pipeline_reset(trial->engine->pipeline);
+	trial->next = first;
+	trial->end = end;
+	trial->late_rows = 0;
+	error = attempt(run_trial, trial);
+	if (error && (run->blame == BLAME_NOBODY || !attempt_blames_data(error)))
+		ReThrowError(error);
+	return error;
+}
+
+static void
+reject(InputRow *row, ErrorData *error)
+{
+	row->rejection = attempt_describe(error);
+	FreeErrorData(error);
+}
+
+static void
+rehearse(Trial *trial, int first, int end)
+{
+	Run *run = &trial->engine->pipeline->run;
+
+	run->rehearsal = true;
+	while (first < end)
+	{
+		ErrorData *error = try_rows(trial, first, end);
+
+		if (error)
+			reject(&trial->rows[trial->next++], error);
+		first = trial->next;
+	}
+	run->rehearsal = false;
+}
+
+typedef struct Description
+{
+	const Engine *engine;
+	const InputRow *row;
+	bytea *payload;
+} Description;
+
+static void
+describe_row(void *argument)
+{
+	Description *description = argument;
+
+	description->payload = stage_describe_row(load_row(description->engine, description->row)->row);
+}
+
+static void
+record_rejection(const Engine *engine, const InputRow *row)
+{
+	Description description = {engine, row};
+
+	/* Reading the row may be the very thing that failed.  Then its bytes are all that we have. */
+	if (attempt(describe_row, &description) != NULL)
+		description.payload = (bytea *) cstring_to_text_with_len(
+			row->entry->body, (int) (row->entry->size - offsetof(ChunkEntry, body)));
+	record_row(engine, row, REASON_ERROR, row->rejection, description.payload);
+}
+
+/* Accounts for a run that has succeeded, and records what it left out. */
+static void
+settle(const Trial *trial, int first, Outcome *outcome)
+{
+	const Engine *engine = trial->engine;
+	Run *run = &engine->pipeline->run;
+	MemoryContext caller = MemoryContextSwitchTo(run->expressions->ecxt_per_tuple_memory);
+	ListCell *cell;
+
+	for (int i = first; trial->has_rejections && i < trial->next; i++)
+	{
+		if (trial->rows[i].rejection)
+			record_rejection(engine, &trial->rows[i]);
+		ResetExprContext(run->expressions);
+	}
+	foreach (cell, run->casualties)
+	{
+		Casualty *casualty = lfirst(cell);
+
+		dead_letter_record(&(DeadLetter){engine->view->object, REASON_ERROR,
+										 psprintf("a group has no result: %s", casualty->error),
+										 casualty->payload});
+		ResetExprContext(run->expressions);
+	}
+	MemoryContextSwitchTo(caller);
+	outcome->rows_out += run->rows_out;
+	outcome->state_rows += run->state_rows;
+	outcome->late_rows += trial->late_rows;
+	outcome->next_close = run->next_close;
+}
+
+static char *
+explain_stop(const Trial *trial, const char *error, const InputRow *row)
+{
+	const Stream *stream = row ? list_nth(trial->engine->plan->streams, row->reader) : NULL;
+
+	return psprintf("%s (%s). To set such rows aside, ALTER CONTINUOUS VIEW with SET (on_error = "
+					"'skip') and then RESUME.",
+					error,
+					row ? psprintf("at offset %lld of partition %d of stream \"%s\"",
+								   (long long) row->offset, row->cursor->position->partition,
+								   stream->name) :
+						  "in the result of a group");
+}
+
+char *
+engine_run(Engine *engine, InputRow *rows, int nrows, TimestampTz watermark, TimestampTz closing,
+		   Outcome *outcome)
+{
+	Trial trial = {engine, rows, .nrows = nrows, .closing = closing};
+	Run *run = &engine->pipeline->run;
+	bool stops = engine->view->options.on_error == POLICY_STOP;
+	int first = 0;
+	int end = nrows;
+
+	run->watermark = watermark;
+	run->careful = run->rehearsal = false;
+	for (;;)
+	{
+		ErrorData *error = try_rows(&trial, first, end);
+		int culprit = run->blame == BLAME_ROW ? trial.next : first;
+
+		if (error == NULL && stops && run->casualties != NIL)
+			return explain_stop(&trial, ((Casualty *) linitial(run->casualties))->error, NULL);
+		if (error == NULL)
+		{
+			settle(&trial, first, outcome);
+			if (trial.next == nrows)
+				break;
+			first = trial.next;
+			end = nrows;
+		}
+		else if (run->blame == BLAME_GROUP && !run->careful)
+			run->careful = true;
+		else if (run->blame != BLAME_ROW && trial.next - first > 1)
+			end = first + (trial.next - first) / 2;
+		else if (culprit == nrows || rows[culprit].rejection)
+			ReThrowError(error);
+		else if (stops)
+			return explain_stop(&trial, error->message, &rows[culprit]);
+		else
+		{
+			reject(&rows[culprit], error);
+			trial.has_rejections = true;
+			rehearse(&trial, culprit + 1, end);
+		}
+	}
+	pipeline_reset(engine->pipeline);
+	return NULL;
+}

@@ -1,0 +1,44 @@
+/*
+ * engine.h
+ *	  A view made ready to run, and the running of rows through it.
+ */
+#ifndef STREAMING_ENGINE_H
+#define STREAMING_ENGINE_H
+
+#include "operators/pipeline.h"
+#include "workers/reader.h"
+
+typedef struct Engine
+{
+	View *view;
+	ViewPlan *plan;
+	Pipeline *pipeline;
+	ChunkCodec **codecs; /* parallel to the plan's streams */
+} Engine;
+
+/* What the runs of one batch have done. */
+typedef struct Outcome
+{
+	int64 rows_out;
+	int64 late_rows;
+	int64 state_rows; /* the change in their number */
+	TimestampTz next_close;
+} Outcome;
+
+/*
+ * Plans and compiles a view, in the current memory context.  This and engine_run() must be called
+ * as the view's owner and under its settings.
+ */
+extern Engine *engine_build(View *view);
+
+/*
+ * Runs rows through the view, judging them by the first watermark and closing windows up to the
+ * second.  Rows that are late or raise an error are recorded as dead letters.
+ *
+ * Under on_error = 'stop', it returns why it has stopped, and the transaction must be rolled back.
+ * Otherwise it returns NULL.
+ */
+extern char *engine_run(Engine *engine, InputRow *rows, int nrows, TimestampTz watermark,
+						TimestampTz closing, Outcome *outcome);
+
+#endif

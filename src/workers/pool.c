@@ -1,0 +1,256 @@
+/*
+ * pool.c
+ *	  Which databases want workers, and which workers there are.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "storage/ipc.h"
+#include "utils/memutils.h"
+
+#include "monitor/shared.h"
+#include "workers/pool.h"
+
+Pool *pool;
+
+/* What to do when this transaction ends. */
+static bool notify_pending;
+static List *held;
+
+static void
+wake_launcher(void)
+{
+	if (pool->launcher_latch)
+		SetLatch(pool->launcher_latch);
+}
+
+DatabaseSlot *
+pool_database(Oid database, bool make)
+{
+	DatabaseSlot *free_slot = NULL;
+
+	for (int i = 0; i < POOL_DATABASES; i++)
+	{
+		if (pool->databases[i].oid == database)
+			return &pool->databases[i];
+		if (free_slot == NULL && !OidIsValid(pool->databases[i].oid))
+			free_slot = &pool->databases[i];
+	}
+	if (!make || free_slot == NULL)
+		return NULL;
+	*free_slot = (DatabaseSlot){.oid = database, .noticed_at = shared_ticket()};
+	return free_slot;
+}
+
+void
+pool_flag_workers(Oid database, int except_slot)
+{
+	for (int i = 0; i < POOL_SLOTS; i++)
+	{
+		WorkerSlot *worker = &pool->workers[i];
+
+		if (worker->database != database || i == except_slot)
+			continue;
+		worker->reassign = true;
+		if (worker->latch)
+			SetLatch(worker->latch);
+	}
+}
+
+void
+pool_notify(Oid database)
+{
+	DatabaseSlot *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = pool_database(database, true)) != NULL)
+		entry->wanted = Max(entry->wanted, 1);
+	pool_flag_workers(database, -1);
+	wake_launcher();
+	LWLockRelease(shared->lock);
+	if (entry == NULL)
+		ereport(WARNING, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("streams can run in at most %d databases", POOL_DATABASES));
+}
+
+static void
+end_transaction(XactEvent event, void *unused)
+{
+	ListCell *cell;
+
+	if (event != XACT_EVENT_COMMIT && event != XACT_EVENT_ABORT && event != XACT_EVENT_PREPARE)
+		return;
+	if (event == XACT_EVENT_COMMIT && notify_pending)
+		pool_notify(MyDatabaseId);
+	foreach (cell, held)
+		pool_release(lfirst_oid(cell));
+	notify_pending = false;
+	held = NIL;
+}
+
+static void
+watch_transactions(void)
+{
+	static bool watching;
+
+	if (!watching)
+		RegisterXactCallback(end_transaction, NULL);
+	watching = true;
+}
+
+void
+pool_notify_at_commit(void)
+{
+	watch_transactions();
+	notify_pending = true;
+}
+
+void
+pool_release_at_end(Oid database)
+{
+	MemoryContext caller = MemoryContextSwitchTo(TopTransactionContext);
+
+	watch_transactions();
+	held = lappend_oid(held, database);
+	MemoryContextSwitchTo(caller);
+}
+
+bool
+pool_serves(Oid database)
+{
+	bool found;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	found = pool_database(database, false) != NULL;
+	LWLockRelease(shared->lock);
+	return found;
+}
+
+/* This takes no lock: latches are never freed, and waking the wrong process does no harm. */
+void
+pool_wake(uint64 slots)
+{
+	for (; slots != 0; slots &= slots - 1)
+	{
+		Latch *latch = *(Latch *volatile *) &pool->workers[pg_rightmost_one_pos64(slots)].latch;
+
+		if (latch)
+			SetLatch(latch);
+	}
+}
+
+/* The commands that hold a database wait for its connections to go, so we need not. */
+void
+pool_hold(Oid database)
+{
+	DatabaseSlot *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = pool_database(database, true)) != NULL)
+		entry->holds++;
+	wake_launcher();
+	LWLockRelease(shared->lock);
+}
+
+void
+pool_release(Oid database)
+{
+	DatabaseSlot *entry;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	if ((entry = pool_database(database, false)) != NULL && entry->holds > 0)
+		entry->holds--;
+	wake_launcher();
+	LWLockRelease(shared->lock);
+}
+
+static void
+leave(int code, Datum slot)
+{
+	WorkerSlot *worker = &pool->workers[DatumGetInt32(slot)];
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	pool_flag_workers(worker->database, DatumGetInt32(slot));
+	worker->failed = code != 0 && !worker->leaving;
+	worker->leaving = true;
+	worker->pid = 0;
+	worker->latch = NULL;
+	wake_launcher();
+	LWLockRelease(shared->lock);
+}
+
+Oid
+pool_join(int slot)
+{
+	WorkerSlot *worker = &pool->workers[slot];
+	Oid database;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	database = worker->database;
+	worker->pid = MyProcPid;
+	worker->latch = MyLatch;
+	pool_flag_workers(database, -1);
+	LWLockRelease(shared->lock);
+	before_shmem_exit(leave, Int32GetDatum(slot));
+	return database;
+}
+
+bool
+pool_take_reassignment(int slot)
+{
+	WorkerSlot *worker = &pool->workers[slot];
+
+	/* Whoever sets the flag sets our latch afterwards, so a stale reading is put right. */
+	if (!*(volatile bool *) &worker->reassign)
+		return false;
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	worker->reassign = false;
+	LWLockRelease(shared->lock);
+	return true;
+}
+
+int
+pool_share(int slot, int ntasks)
+{
+	WorkerSlot *self = &pool->workers[slot];
+	DatabaseSlot *entry;
+	int nworkers = 0;
+	int rank = 0;
+	int share;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	for (int i = 0; i < POOL_SLOTS; i++)
+	{
+		const WorkerSlot *worker = &pool->workers[i];
+
+		if (worker->database != self->database || worker->pid == 0 || worker->leaving)
+			continue;
+		nworkers++;
+		rank += worker->launched_at < self->launched_at;
+	}
+	share = ntasks / Max(nworkers, 1) + (rank < ntasks % Max(nworkers, 1));
+
+	/* After another change, the count is out of date. */
+	if (self->leaving)
+		share = 0;
+	else if (self->reassign)
+		share = -1;
+	else if ((entry = pool_database(self->database, false)) != NULL && entry->wanted != ntasks)
+	{
+		entry->wanted = ntasks;
+		wake_launcher();
+	}
+	self->leaving |= share == 0;
+	LWLockRelease(shared->lock);
+	return share;
+}
+
+void
+pool_offer(int slot)
+{
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	pool_flag_workers(pool->workers[slot].database, slot);
+	LWLockRelease(shared->lock);
+}

@@ -1,0 +1,343 @@
+/*
+ * reader.c
+ *	  One view's reading of one stream, for the length of one batch.
+ */
+#include "postgres.h"
+
+#include "staging/segments.h"
+#include "workers/reader.h"
+
+static Cursor *
+find_cursor(const Reader *reader, const char *topic, int32 partition)
+{
+	Position *position = positions_find(reader->positions, topic, partition);
+
+	for (int i = 0; position && i < reader->ncursors; i++)
+		if (reader->cursors[i].position == position)
+			return &reader->cursors[i];
+	return NULL;
+}
+
+static void
+limit_cursors(Reader *reader, List *bounds)
+{
+	ListCell *cell;
+
+	foreach (cell, bounds)
+	{
+		Bound *bound = lfirst(cell);
+		Cursor *cursor = find_cursor(reader, bound->topic, bound->partition);
+
+		if (cursor)
+			cursor->limit = Min(cursor->limit, bound->offset);
+	}
+}
+
+Reader *
+reader_open(const Stream *stream, int32 view, StreamReport report, List *targets)
+{
+	Reader *reader = palloc0(sizeof(Reader));
+	ListCell *cell;
+
+	reader->stream = stream;
+	reader->report = report;
+	reader->input = input_load(stream->object->id, view);
+	reader->saved_watermark = reader->input->watermark;
+	if (!reader->input->admitted)
+		return reader;
+
+	reader->positions = positions_load(reader->input);
+	reader->cursors =
+		palloc(sizeof(Cursor) * (report.npartitions + list_length(reader->positions)));
+	for (int slot = 0; slot < report.npartitions; slot++)
+	{
+		PartitionReport *partition = &report.partitions[slot];
+
+		reader->cursors[reader->ncursors++] =
+			(Cursor){positions_find(reader->positions, partition->topic, partition->partition),
+					 slot, partition->end};
+	}
+
+	/* A partition that is not reported may yet come back, so it still holds the watermark. */
+	foreach (cell, reader->positions)
+	{
+		Position *position = lfirst(cell);
+
+		if (find_cursor(reader, position->topic, position->partition) == NULL)
+			reader->cursors[reader->ncursors++] = (Cursor){position, -1, OFFSET_UNKNOWN};
+	}
+
+	/* Rows after a mark must be judged by its watermark, so they wait for the next batch. */
+	reader->marks = marks_above(stream->object->id, reader->input->watermark);
+	limit_cursors(reader, reader->marks);
+	limit_cursors(reader, targets);
+	return reader;
+}
+
+static bool
+has_rows(const Cursor *cursor)
+{
+	return cursor->position && cursor->position->next_offset < cursor->limit;
+}
+
+/* Reading the partition that is furthest behind in event time keeps the fewest windows open. */
+static Cursor *
+choose_cursor(const Reader *reader)
+{
+	Cursor *chosen = NULL;
+
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		Cursor *cursor = &reader->cursors[i];
+
+		if (has_rows(cursor) && !cursor->starved &&
+			(chosen == NULL ||
+			 cursor->position->max_event_time < chosen->position->max_event_time ||
+			 (cursor->position->max_event_time == chosen->position->max_event_time &&
+			  cursor->position->next_offset < chosen->position->next_offset)))
+			chosen = cursor;
+	}
+	return chosen;
+}
+
+/* A transaction that would fit in a batch of its own is not split to fill this one. */
+static bool
+may_begin(const Reader *reader, const Chunk *chunk, const Cursor *cursor,
+		  const Gathering *gathering)
+{
+	if (reader->in_transaction)
+		return true;
+	return !gathering->winding_up &&
+		   (cursor->position->next_offset != chunk->first_offset ||
+			chunk->transaction_rows <= gathering->room || chunk->transaction_rows > gathering->cap);
+}
+
+/* Returns whether it took the chunk to its end. */
+static bool
+take_chunk(Reader *reader, int index, Cursor *cursor, const Chunk *chunk, Gathering *gathering)
+{
+	Position *position = cursor->position;
+
+	for (const char *at = chunk->entries; at < chunk->end; at += ((const ChunkEntry *) at)->size)
+	{
+		const ChunkEntry *entry = (const ChunkEntry *) at;
+		int64 offset = chunk->first_offset + entry->offset;
+
+		if (offset < position->next_offset)
+			continue;
+		if (offset >= cursor->limit)
+			break;
+		if (gathering->room == 0)
+			return false;
+		if (gathering->nrows == gathering->capacity)
+			gathering->rows =
+				repalloc(gathering->rows, sizeof(InputRow) * (gathering->capacity *= 2));
+		gathering->rows[gathering->nrows++] = (InputRow){entry, cursor, offset, index};
+		gathering->room--;
+		position->next_offset = offset + 1;
+		position->max_event_time = Max(position->max_event_time, entry->event_time);
+	}
+	position->next_offset = Max(position->next_offset, Min(chunk->next_offset, cursor->limit));
+	reader->in_transaction = chunk->continued;
+	return chunk->next_offset < cursor->limit;
+}
+
+bool
+reader_take(Reader *reader, int index, Gathering *gathering)
+{
+	Cursor *cursor;
+
+	if (gathering->room == 0 || (gathering->winding_up && !reader->in_transaction))
+		return false;
+	while ((cursor = choose_cursor(reader)) != NULL)
+	{
+		int64 before = cursor->position->next_offset;
+		List *chunks =
+			source_of(reader->stream)->fetch(reader->stream, &reader->report, cursor->slot, before);
+		ListCell *cell;
+
+		if ((cursor->starved = chunks == NIL))
+			continue;
+		foreach (cell, chunks)
+			gathering->bytes += ((Chunk *) lfirst(cell))->end - ((Chunk *) lfirst(cell))->entries;
+		foreach (cell, chunks)
+			if (!may_begin(reader, lfirst(cell), cursor, gathering) ||
+				!take_chunk(reader, index, cursor, lfirst(cell), gathering))
+				break;
+		cursor->moved |= cursor->position->next_offset > before;
+		return cursor->position->next_offset > before;
+	}
+	return false;
+}
+
+static bool
+has_reached(const Reader *reader, const Bound *bound)
+{
+	Position *position = positions_find(reader->positions, bound->topic, bound->partition);
+
+	return position && position->next_offset >= bound->offset;
+}
+
+bool
+reader_has_reached(const Reader *reader, List *bounds)
+{
+	ListCell *cell;
+
+	foreach (cell, bounds)
+		if (!has_reached(reader, lfirst(cell)))
+			return false;
+	return reader->input->admitted;
+}
+
+bool
+reader_has_more(const Reader *reader)
+{
+	return choose_cursor(reader) != NULL || reader->passed_mark;
+}
+
+bool
+reader_is_starved(const Reader *reader)
+{
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		const Cursor *cursor = &reader->cursors[i];
+		bool is_coming = false;
+
+		for (int feed = 0; cursor->starved && feed < MAX_FEEDS; feed++)
+		{
+			const StagedRange *range = &reader->report.partitions[cursor->slot].staged[feed];
+
+			is_coming |= range->feed != 0 && range->next == cursor->position->next_offset;
+		}
+		if (cursor->starved && !is_coming)
+			return true;
+	}
+	return false;
+}
+
+bool
+reader_is_drained(const Reader *reader)
+{
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		const Cursor *cursor = &reader->cursors[i];
+
+		if (cursor->position == NULL || cursor->slot < 0 ||
+			cursor->position->next_offset < reader->report.partitions[cursor->slot].end)
+			return false;
+	}
+	return reader->ncursors > 0;
+}
+
+Horizon
+reader_horizon(const Reader *reader)
+{
+	Horizon horizon = HORIZON_EMPTY;
+
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		const Cursor *cursor = &reader->cursors[i];
+		const PartitionReport *report =
+			cursor->slot >= 0 ? &reader->report.partitions[cursor->slot] : NULL;
+
+		horizon_add(&horizon, i, cursor->position ? cursor->position->max_event_time : DT_NOBEGIN,
+					cursor->position && report && report->idle &&
+						cursor->position->next_offset >= report->end);
+	}
+	return horizon;
+}
+
+void
+reader_advance_watermark(Reader *reader, int64 delay)
+{
+	Horizon horizon = reader_horizon(reader);
+	TimestampTz *watermark = &reader->input->watermark;
+	bool reached = true;
+
+	*watermark = Max(*watermark, horizon_watermark(&horizon, delay));
+	for (int i = 0; i < list_length(reader->marks); i++)
+	{
+		Bound *bound = list_nth(reader->marks, i);
+		Bound *next = i + 1 < list_length(reader->marks) ? list_nth(reader->marks, i + 1) : NULL;
+
+		reached &= has_reached(reader, bound);
+		if (next && next->watermark == bound->watermark)
+			continue;
+		if (reached)
+			*watermark = Max(*watermark, bound->watermark);
+		reached = true;
+	}
+	reader->passed_mark =
+		reader->marks != NIL && ((Bound *) linitial(reader->marks))->watermark <= *watermark;
+}
+
+static char *
+name_partition(const Reader *reader, const Position *position)
+{
+	if (position->topic[0] == '\0')
+		return psprintf("stream \"%s\"", reader->stream->name);
+	return psprintf("partition %d of topic \"%s\"", position->partition, position->topic);
+}
+
+char *
+reader_name_cursor(const Reader *reader, int index)
+{
+	const Cursor *cursor = &reader->cursors[index];
+	const PartitionReport *report;
+
+	if (cursor->position)
+		return name_partition(reader, cursor->position);
+	report = &reader->report.partitions[cursor->slot];
+	return name_partition(
+		reader, &(Position){.topic = (char *) report->topic, .partition = report->partition});
+}
+
+char *
+reader_find_loss(Reader *reader, bool skip)
+{
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		Cursor *cursor = &reader->cursors[i];
+		const PartitionReport *report;
+		long long next;
+		char *loss;
+
+		if (cursor->position == NULL || cursor->slot < 0 ||
+			(report = &reader->report.partitions[cursor->slot])->low == OFFSET_UNKNOWN)
+			continue;
+		next = cursor->position->next_offset;
+		if (next < report->low && segments_range_for(report, next) == NULL)
+			loss = psprintf("offsets %lld to %lld of %s have expired, and were not read", next,
+							(long long) report->low - 1, reader_name_cursor(reader, i));
+		else if (next > report->end)
+			loss =
+				psprintf("%s ends at offset %lld, before the next to read, %lld; it may have been "
+						 "truncated or created anew",
+						 reader_name_cursor(reader, i), (long long) report->end, next);
+		else
+			continue;
+		if (skip)
+		{
+			cursor->position->next_offset = report->low;
+			cursor->moved = true;
+		}
+		return loss;
+	}
+	return NULL;
+}
+
+bool
+reader_save(Reader *reader)
+{
+	bool changed = reader->input->watermark != reader->saved_watermark;
+
+	if (changed)
+		input_save(reader->input);
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		if (reader->cursors[i].moved)
+			position_save(reader->input, reader->cursors[i].position);
+		changed |= reader->cursors[i].moved;
+	}
+	return changed;
+}

@@ -1,0 +1,84 @@
+/*
+ * reader.h
+ *	  One view's reading of one stream, for the length of one batch.
+ */
+#ifndef STREAMING_READER_H
+#define STREAMING_READER_H
+
+#include "sources/source.h"
+
+typedef struct Cursor
+{
+	Position *position; /* NULL until the reader is admitted to this partition */
+	int slot;			/* in the report; -1 if the partition is not there */
+	int64 limit;		/* read no further than this */
+	bool starved;		/* there is more, but it is not at hand */
+	bool moved;
+} Cursor;
+
+typedef struct Reader
+{
+	const Stream *stream;
+	StreamReport report;
+	Input *input;
+	TimestampTz saved_watermark;
+	List *positions;
+	List *marks;
+	int ncursors;
+	Cursor *cursors;
+	bool in_transaction; /* the last row taken was not its transaction's last */
+	bool passed_mark;	 /* so rows that waited for it can be read now */
+} Reader;
+
+typedef struct InputRow
+{
+	const ChunkEntry *entry;
+	const Cursor *cursor;
+	int64 offset;
+	int reader;
+	char *rejection; /* why it is to be left out, or NULL */
+} InputRow;
+
+/* The rows gathered for one run, and how many more the batch may take. */
+typedef struct Gathering
+{
+	InputRow *rows;
+	int nrows;
+	int capacity;
+	Size bytes;
+	int64 room;
+	int64 cap;		 /* on the whole batch */
+	bool winding_up; /* only finish the transactions that have been begun */
+} Gathering;
+
+/* The report must be from before the transaction began.  targets are Bounds to stop at, or NIL. */
+extern Reader *reader_open(const Stream *stream, int32 view, StreamReport report, List *targets);
+
+/* Takes the next few rows, and moves past them.  Returns false if it has none for this batch. */
+extern bool reader_take(Reader *reader, int index, Gathering *gathering);
+
+/* Has it read all up to these Bounds, or all that there is? */
+extern bool reader_has_reached(const Reader *reader, List *bounds);
+extern bool reader_is_drained(const Reader *reader);
+
+/* Is there more that it could take now, or that it needs the stream's intake to fetch? */
+extern bool reader_has_more(const Reader *reader);
+extern bool reader_is_starved(const Reader *reader);
+
+/* Its laggard is the index of a cursor. */
+extern Horizon reader_horizon(const Reader *reader);
+extern char *reader_name_cursor(const Reader *reader, int index);
+
+/* Moves the watermark as far as the rows taken and the marks reached allow. */
+extern void reader_advance_watermark(Reader *reader, int64 delay);
+
+/*
+ * If the source no longer has what a cursor needs next, says so.  If skip is set, the cursor moves
+ * to the earliest that there is.
+ */
+extern char *reader_find_loss(Reader *reader, bool skip);
+
+/* Returns whether there was anything to save. */
+extern bool reader_save(Reader *reader);
+
+#endif

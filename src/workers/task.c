@@ -1,0 +1,109 @@
+/*
+ * task.c
+ *	  The transactions of tasks.
+ *
+ * A worker serves many tasks, and users' commands lock streams and views in any order.  So a task
+ * that finds a lock taken gives up its turn: it holds up no other task, and cannot deadlock.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "commands/prepare.h"
+#include "commands/sequence.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "monitor/board.h"
+#include "workers/pool.h"
+#include "workers/task.h"
+
+#define LOCK_RETRY_MS 50
+
+static void
+give_up_turn(Task *task)
+{
+	AbortCurrentTransaction();
+	MemoryContextSwitchTo(task->turn_memory);
+	task->not_before = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_RETRY_MS);
+}
+
+bool
+task_lock(Task *task, Oid relid, LOCKMODE mode)
+{
+	if (ConditionalLockRelationOid(relid, mode))
+		return true;
+	give_up_turn(task);
+	return false;
+}
+
+Object *
+task_begin(Task *task)
+{
+	Object *object = NULL;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	MemoryContextSwitchTo(task->turn_memory);
+	if (!task_lock(task, task->relid, task->kind == KIND_VIEW ? RowExclusiveLock : AccessShareLock))
+		return NULL;
+	if (object_lock(task->relid, false) && get_rel_relkind(task->relid) != '\0')
+	{
+		PushActiveSnapshot(GetTransactionSnapshot());
+		object = object_by_id(task->id);
+	}
+
+	/* If it has changed, the worker is about to be told. */
+	if (object && object->revision == task->revision)
+		return object;
+	give_up_turn(task);
+	return NULL;
+}
+
+void
+task_commit(Task *task, bool durable)
+{
+	bool wrote = TransactionIdIsValid(GetTopTransactionIdIfAny());
+	Card *card;
+
+	if (wrote && !durable)
+		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
+						  true, 0, false);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(task->turn_memory);
+	task_forget_session();
+
+	card = board_lock(task->relid);
+	if (wrote)
+		card->commit_end = XactLastCommitEnd;
+	if (task->failures > 0)
+	{
+		card->health = HEALTH_RUNNING;
+		board_set_text(card->error, NULL);
+	}
+	board_unlock(card);
+	task->failures = 0;
+}
+
+void
+task_forget_session(void)
+{
+	LockReleaseSession(USER_LOCKMETHOD);
+	ResetSequenceCaches();
+	DropAllPreparedStatements();
+}
+
+void
+task_fail(Object *object, const char *reason)
+{
+	ereport(WARNING,
+			errmsg("%s \"%s\" has stopped", object_noun(object->kind), get_rel_name(object->relid)),
+			errdetail_internal("%s", reason));
+	object->failure = pstrdup(reason);
+	object_save(object);
+	pool_notify_at_commit();
+}

@@ -1,0 +1,66 @@
+/*
+ * task.h
+ *	  One stream or view, as a worker serves it.
+ *
+ * A worker gives each of its tasks a turn whenever it wakes, so a turn with nothing to do must be
+ * cheap, and one with work must be bounded.  After an error the task is stopped, its memory is
+ * reset, and it starts over later from what has committed.
+ */
+#ifndef STREAMING_TASK_H
+#define STREAMING_TASK_H
+
+#include "storage/lockdefs.h"
+
+#include "catalog/objects.h"
+
+typedef struct Task Task;
+
+typedef struct TaskMethods
+{
+	void (*turn)(Task *task); /* called outside any transaction */
+	void (*stop)(Task *task); /* optional; only if it has a state; must not fail */
+} TaskMethods;
+
+struct Task
+{
+	const TaskMethods *methods;
+	ObjectKind kind;
+	int32 id;
+	Oid relid;
+	int32 revision;
+	int slot; /* of its worker */
+
+	MemoryContext memory;
+	MemoryContext turn_memory; /* current during a turn, and reset after it */
+	void *state;			   /* NULL at first, and after it has been stopped */
+	List *relations;		   /* its definition depends on these; in its memory */
+	bool stale;		 /* one of them, or something else that it may depend on, has changed */
+	bool reassigned; /* the objects of the database have changed */
+
+	TimestampTz due;		/* wake the worker by then */
+	TimestampTz not_before; /* it is waiting for a lock, or after an error */
+	int failures;			/* in a row */
+};
+
+extern const TaskMethods stream_task;
+extern const TaskMethods view_task;
+
+/*
+ * Starts a transaction and takes the task's locks, never waiting for one.  Returns its object, or
+ * NULL, with no transaction, if it cannot run now.
+ */
+extern Object *task_begin(Task *task);
+
+/* Locks one more relation.  If it is taken, ends the transaction and returns false. */
+extern bool task_lock(Task *task, Oid relid, LOCKMODE mode);
+
+/* Commits; unless it is to be durable, without waiting for the disk. */
+extern void task_commit(Task *task, bool durable);
+
+/* Leaves nothing of what one owner's functions did to the session for the next to find. */
+extern void task_forget_session(void);
+
+/* Stops an object until its owner resumes it, as part of this transaction. */
+extern void task_fail(Object *object, const char *reason);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * waiting.c
+ *	  Saying why a view's windows are not closing.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "workers/batch.h"
+
+static bool
+has_read_anything(const Reader *reader)
+{
+	ListCell *cell;
+
+	foreach (cell, reader->positions)
+		if (((Position *) lfirst(cell))->next_offset > ((Position *) lfirst(cell))->start_offset)
+			return true;
+	return false;
+}
+
+static char *
+explain_no_event_time(const Reader *reader)
+{
+	const Stream *stream = reader->stream;
+
+	if (!has_read_anything(reader))
+		return psprintf("the first row of stream \"%s\"", stream->name);
+	return psprintf("an event time in stream \"%s\": so far column \"%s\" has been NULL, or past "
+					"max_future, in every row. Check that its name matches the field.",
+					stream->name,
+					NameStr(TupleDescAttr(stream->desc, stream->time_column)->attname));
+}
+
+static char *
+explain_reader(const Engine *engine, const Reader *reader, TimestampTz next_close)
+{
+	const Stream *stream = reader->stream;
+	Horizon horizon = reader_horizon(reader);
+	int64 delay = batch_watermark_delay(engine, stream);
+	TimestampTz needed = next_close < END_TIMESTAMP - delay ? next_close + delay : DT_NOEND;
+	char *end;
+
+	if (horizon.greatest == DT_NOBEGIN)
+		return explain_no_event_time(reader);
+	if (next_close == DT_NOEND)
+		return NULL;
+	end = pstrdup(timestamptz_to_str(next_close));
+	if (horizon.laggard >= 0 && horizon.greatest >= needed)
+		return psprintf("%s to reach %s, or to go idle, so that the window ending at %s can close",
+						reader_name_cursor(reader, horizon.laggard), timestamptz_to_str(needed),
+						end);
+	return psprintf(
+		"an event at or after %s in stream \"%s\", to move the watermark to the end of the "
+		"window at %s. %s",
+		timestamptz_to_str(needed), stream->name, end,
+		stream->advance_when_idle == OPTION_OFF ?
+			"To close it without one, set the stream's advance_when_idle or call "
+			"streaming.advance_watermark." :
+			"If none comes, advance_when_idle closes it.");
+}
+
+char *
+batch_explain_wait(const Engine *engine, Reader **readers, TimestampTz next_close)
+{
+	const Reader *hindmost = NULL;
+
+	if (!engine->plan->closes_windows)
+		return NULL;
+	for (int i = 0; i < list_length(engine->plan->streams); i++)
+		if (hindmost == NULL || readers[i]->input->watermark < hindmost->input->watermark)
+			hindmost = readers[i];
+	if (hindmost == NULL || hindmost->input->watermark == DT_NOEND)
+		return NULL;
+	if (hindmost->stream->time_column < 0)
+		return psprintf("stream \"%s\", which has no watermark", hindmost->stream->name);
+	return explain_reader(engine, hindmost, next_close);
+}
