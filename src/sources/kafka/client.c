@@ -235,11 +235,11 @@ client_has_messages(const KafkaClient *client)
 int
 client_consume(KafkaClient *client, rd_kafka_message_t **messages, int most)
 {
-	int count = (int) Max(rd_kafka_consume_batch_queue(client->messages, 0, messages, most), 0);
+	int count = (int) rd_kafka_consume_batch_queue(client->messages, 0, messages, most);
 
 	for (int i = 0; i < count; i++)
 		client->consumed += Max(messages[i]->len, QUEUE_BYTES / QUEUE_MESSAGES);
-	return count;
+	return Max(count, 0);
 }
 
 /*
