@@ -419,7 +419,7 @@ def test_metadata(db, streams):
         (2, None, True, 0, Decimal(2), {}, True),
     ]
     streams.check(
-        "id int OPTIONS (metadata 'key'), label text DEFAULT 'none' OPTIONS (metadata 'key')",
+        "id int OPTIONS (metadata 'key'), label text OPTIONS (metadata 'key') DEFAULT 'none'",
         [
             (Record({}, key="17"), {"id": "17", "label": "17"}),
             (Record({}), {"label": "none"}),

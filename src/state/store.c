@@ -16,6 +16,7 @@
 #include "utils/datum.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
@@ -252,6 +253,7 @@ store_find(Store *store, const Datum *values, const bool *nulls)
 	ScanKeyData keys[2];
 	AttrNumber nkeys = time >= 0 ? 2 : 1;
 	uint32 hash = 0;
+	MemoryContext caller;
 
 	for (int i = 0; i < Min(list_length(store->layout->keys), MAX_HASHED_KEYS); i++)
 	{
@@ -267,7 +269,9 @@ store_find(Store *store, const Datum *values, const bool *nulls)
 	ScanKeyInit(&keys[nkeys - 1], nkeys, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum((int32) hash));
 
+	caller = MemoryContextSwitchTo(GetMemoryChunkContext(store));
 	index_rescan(store->lookup, keys, nkeys, NULL, 0);
+	MemoryContextSwitchTo(caller);
 	while (store_next(store, store->lookup))
 		if (has_key(store, values, nulls))
 			return store->stored;
@@ -311,10 +315,15 @@ store_scan_index(Store *store, int index)
 	return begin_scan(store, catalog_relation(name, false), NULL, 0);
 }
 
+/* A scan allocates as it goes, and keeps that for longer than our callers' memory lasts. */
 TupleTableSlot *
 store_next(Store *store, IndexScanDesc scan)
 {
-	if (!index_getnext_slot(scan, ForwardScanDirection, store->stored))
+	MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(store));
+	bool found = index_getnext_slot(scan, ForwardScanDirection, store->stored);
+
+	MemoryContextSwitchTo(caller);
+	if (!found)
 		return NULL;
 	slot_getallattrs(store->stored);
 	return store->stored;
