@@ -32,12 +32,14 @@
 #define compat_wrapper_aclcheck(oid, role)                                                         \
 	object_aclcheck(ForeignDataWrapperRelationId, oid, role, ACL_USAGE)
 #define compat_flatten_join_aliases(query, node) flatten_join_alias_vars(NULL, query, node)
+#define compat_init_recheck(state, estate) EvalPlanQualInit(state, estate, NULL, NIL, -1, NIL)
 #else
 #define compat_owns_relation(relid, role) pg_class_ownercheck(relid, role)
 #define compat_owns_database(dbid, role) pg_database_ownercheck(dbid, role)
 #define compat_function_aclcheck(oid, role) pg_proc_aclcheck(oid, role, ACL_EXECUTE)
 #define compat_wrapper_aclcheck(oid, role) pg_foreign_data_wrapper_aclcheck(oid, role, ACL_USAGE)
 #define compat_flatten_join_aliases(query, node) flatten_join_alias_vars(query, node)
+#define compat_init_recheck(state, estate) EvalPlanQualInit(state, estate, NULL, NIL, -1)
 #endif
 
 #if PG_VERSION_NUM >= 170000

@@ -357,7 +357,7 @@ prepare_to_write(Store *store)
 	store->target = makeNode(ResultRelInfo);
 	ExecInitResultRelation(estate, store->target, 1);
 	ExecOpenIndices(store->target, false);
-	EvalPlanQualInit(&store->recheck, estate, NULL, NIL, -1);
+	compat_init_recheck(&store->recheck, estate);
 	store->changed = table_slot_create(store->table, &estate->es_tupleTable);
 	AfterTriggerBeginQuery();
 	MemoryContextSwitchTo(caller);
