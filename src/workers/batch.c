@@ -150,25 +150,28 @@ gaining_from(const Reader *reader, const Supply *supply)
 			   supply->gained_until);
 }
 
-/* Moves each stream's watermark, and returns the least. */
+/*
+ * Moves each stream's watermark, and returns the least.  Silence counts only as far as a report
+ * vouches for it: an intake that is paused or held up would not know if rows had come since.
+ */
 static TimestampTz
 advance_watermark(Work *work)
 {
-	TimestampTz now = work->batch->report.started_at;
 	TimestampTz least = DT_NOEND;
 
 	for (int i = 0; i < work->nreaders; i++)
 	{
 		Reader *reader = work->readers[i];
 		Supply *supply = &work->batch->supplies[i];
+		TimestampTz until = reader->report.as_of;
 		TimestampTz from;
 
 		reader_advance_watermark(reader, batch_watermark_delay(work->engine, reader->stream));
-		if ((from = gaining_from(reader, supply)) < now)
+		if ((from = gaining_from(reader, supply)) < until)
 		{
 			reader->input->watermark =
-				Min(reader->input->watermark + (now - from), END_TIMESTAMP - 1);
-			supply->gained_until = now;
+				Min(reader->input->watermark + (until - from), END_TIMESTAMP - 1);
+			supply->gained_until = until;
 		}
 		least = Min(least, reader->input->watermark);
 	}
@@ -278,9 +281,11 @@ batch_run(Batch *batch)
 		const Stream *stream = list_nth(engine->plan->streams, i);
 		const Supply *supply = &batch->supplies[i];
 
+		/* Rows past one target may be what keeps the intake from fetching those before another. */
+		bool bounded = batch->bounded && !supply->report.throttled;
+
 		stream_check_select(stream, engine->view->owner);
-		work.readers[i] =
-			reader_open(stream, id, supply->report, batch->bounded ? supply->targets : NIL);
+		work.readers[i] = reader_open(stream, id, supply->report, bounded ? supply->targets : NIL);
 		if (!check_for_loss(&work, work.readers[i]))
 			return;
 	}

@@ -22,14 +22,14 @@ typedef struct Batch
 {
 	Engine *engine;
 	Supply *supplies; /* parallel to the plan's streams */
-	bool bounded;	  /* read no further than the targets */
+	bool bounded;	  /* stop at the targets, unless that would block an intake */
 
 	/* Set by batch_run(). */
 	char *failure;	 /* the view must stop, and the transaction be rolled back */
 	bool counts;	 /* it has consumed rows or closed windows */
 	bool more;		 /* another batch could go on at once */
 	bool reached;	 /* the targets have been reached */
-	TimestampTz due; /* the clock will close a window then */
+	TimestampTz due; /* if the silence lasts until then, the watermark should gain it */
 	char *waiting_for;
 	BatchReport report;
 } Batch;

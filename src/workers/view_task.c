@@ -5,7 +5,8 @@
  * A round is the work of reading all that the view's streams held at some moment.  It begins when
  * the trigger's interval comes round, or when someone calls catch_up.  The streams are asked where
  * they end, those ends become the targets, and batches run until the targets are reached.  A view
- * with an immediate trigger also runs whenever a stream has news; any other runs in rounds alone.
+ * with an immediate trigger also runs whenever a stream has news, and begins a round to confirm a
+ * silence that would move its watermark.  Any other runs in rounds alone.
  */
 #include "postgres.h"
 
@@ -28,7 +29,7 @@ typedef struct ViewTask
 	int nsupplies;
 	Supply *supplies;
 	bool more;		 /* run a batch whether or not there is news */
-	TimestampTz due; /* likewise, then */
+	TimestampTz due; /* see Batch */
 
 	Ticket round; /* the moment that the current round goes by, or 0 */
 	bool round_was_asked;
@@ -50,6 +51,17 @@ check_state_stamp(const Engine *engine)
 		stored ? stored : "this extension", current ? current : "this extension");
 }
 
+/* An earlier task may have gained any of the idle time so far, so none of it is gained again. */
+static Supply *
+make_supplies(const Task *task, int count)
+{
+	Supply *supplies = MemoryContextAllocZero(task->memory, sizeof(Supply) * count);
+
+	for (int i = 0; i < count; i++)
+		supplies[i].gained_until = GetCurrentTimestamp();
+	return supplies;
+}
+
 static void
 load_definition(Task *task, ViewTask *self)
 {
@@ -69,7 +81,7 @@ load_definition(Task *task, ViewTask *self)
 
 	self->nsupplies = list_length(self->engine->plan->streams);
 	if (self->supplies == NULL)
-		self->supplies = MemoryContextAllocZero(task->memory, sizeof(Supply) * self->nsupplies);
+		self->supplies = make_supplies(task, self->nsupplies);
 	foreach (cell, self->engine->plan->streams)
 	{
 		self->supplies[foreach_current_index(cell)].relid = ((Stream *) lfirst(cell))->relid;
@@ -108,19 +120,27 @@ begin_batch(Task *task, ViewTask *self)
 	return problem == NULL;
 }
 
-/* Intervals are counted from the epoch, so '1 minute' fires on the minute. */
+/* When a round begins unasked.  Intervals count from the epoch: '1 minute' fires on the minute. */
+static TimestampTz
+next_round(const ViewTask *self, TimestampTz last_round)
+{
+	int64 trigger = self->engine->view->options.trigger;
+
+	if (trigger > 0)
+		return (last_round / trigger + 1) * trigger;
+	return trigger == TRIGGER_IMMEDIATE ? self->due : DT_NOEND;
+}
+
 static void
 consider_round(Task *task, ViewTask *self)
 {
-	int64 interval = self->engine->view->options.trigger;
 	TimestampTz now = GetCurrentTimestamp();
 	Card *card = board_lock(task->relid);
 	bool asked = card->asked > card->answered && card->asked_until > now;
 
 	if (card->last_round == 0)
 		card->last_round = self->engine->view->object->created_at;
-	if (self->round == 0 &&
-		(asked || (interval > 0 && now / interval > card->last_round / interval)))
+	if (self->round == 0 && (asked || now >= next_round(self, card->last_round)))
 	{
 		self->round = asked ? card->asked : shared_ticket();
 		self->round_was_asked = asked;
@@ -130,8 +150,8 @@ consider_round(Task *task, ViewTask *self)
 	else if (self->round != 0 && self->round_was_asked && !asked)
 		self->round = 0;
 	card->reading = self->round != 0;
-	if (self->round == 0 && interval > 0)
-		task->due = (card->last_round / interval + 1) * interval;
+	if (self->round == 0)
+		task->due = next_round(self, card->last_round);
 	board_unlock(card);
 }
 
@@ -281,6 +301,7 @@ start_task(Task *task)
 		AllocSetContextCreate(task->memory, "view definition", ALLOCSET_DEFAULT_SIZES);
 	self->round_memory = AllocSetContextCreate(task->memory, "view round", ALLOCSET_SMALL_SIZES);
 	self->more = task->stale = true;
+	self->due = DT_NOEND;
 	return self;
 }
 
@@ -309,10 +330,7 @@ view_turn(Task *task)
 	}
 	may_run = self->engine->view->options.trigger == TRIGGER_IMMEDIATE ||
 			  (self->round != 0 && self->has_targets);
-	if (!may_run)
-		return;
-	task->due = Min(task->due, self->due);
-	if (self->more || has_news(task, self) || self->due <= GetCurrentTimestamp())
+	if (may_run && (self->more || has_news(task, self)))
 	{
 		run_batch(task, self);
 		task->due = 0;

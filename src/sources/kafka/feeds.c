@@ -17,6 +17,7 @@
 typedef struct Demand
 {
 	Position **positions; /* by slot; NULL where it has none */
+	bool *parked;		  /* by slot: it is at a mark, and reads on only when all partitions are */
 	int feed;			  /* that serves it, or -1 */
 } Demand;
 
@@ -104,8 +105,7 @@ can_fetch_for(const KafkaIntake *kafka, const Demand *demand)
 	return true;
 }
 
-/* How many offsets the reader is ahead of the feed; -1 if it needs some that the feed has not got.
- */
+/* How many offsets the reader is ahead of the feed; -1 if it needs some that are not coming. */
 static int64
 distance_ahead(const KafkaIntake *kafka, int feed, const Demand *demand)
 {
@@ -116,7 +116,7 @@ distance_ahead(const KafkaIntake *kafka, int feed, const Demand *demand)
 		const StagedRange *range = &kafka_report(kafka, slot)->staged[feed];
 		const Position *position = demand->positions[slot];
 
-		if (position == NULL || range->feed == 0)
+		if (position == NULL || range->feed == 0 || demand->parked[slot])
 			continue;
 		if (position->next_offset < range->low)
 			return -1;
@@ -268,12 +268,31 @@ measure_lead(KafkaIntake *kafka, const Demand *demand)
 		const StagedRange *range = &kafka_report(kafka, slot)->staged[demand->feed];
 		const Position *position = demand->positions[slot];
 
-		if (position == NULL || range->feed == 0)
+		if (position == NULL || range->feed == 0 || demand->parked[slot])
 			continue;
 		lead += Max(range->next - position->next_offset, 0);
 		feed->wants_next_segment |= position->next_offset < range->segment_end[next_segment];
 	}
 	feed->lead = feed->nreaders++ == 0 ? lead : Min(feed->lead, lead);
+}
+
+/* A feed that waited for these partitions to be read would never fetch the rest of the others. */
+static bool *
+find_parked(const KafkaIntake *kafka, const Input *input, Position **positions)
+{
+	bool *parked = palloc0(sizeof(bool) * kafka_npartitions(kafka));
+	ListCell *cell;
+
+	foreach (cell, marks_above(input->stream, input->watermark))
+	{
+		const Bound *mark = lfirst(cell);
+
+		for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
+			parked[slot] |= positions[slot] && positions[slot]->partition == mark->partition &&
+							strcmp(positions[slot]->topic, mark->topic) == 0 &&
+							positions[slot]->next_offset >= mark->offset;
+	}
+	return parked;
 }
 
 static List *
@@ -291,6 +310,7 @@ collect_demands(KafkaIntake *kafka)
 		if (!wants_rows(lfirst(cell)))
 			continue;
 		demand->positions = feeds_positions_by_slot(kafka, lfirst(cell));
+		demand->parked = find_parked(kafka, lfirst(cell), demand->positions);
 		demand->feed = find_feed(kafka, demand, WORTH_WAITING);
 		demands = lappend(demands, demand);
 	}
