@@ -145,12 +145,16 @@ class Server:
         self.wait_for_log(f"(?s)all server processes terminated.*{READY}", since=position)
         self.wait_until_ready()
 
-    def kill(self, pid: int) -> None:
-        """Send SIGKILL to one of this server's processes, and wait until the server is back."""
+    def send_signal(self, pid: int, number: signal.Signals) -> None:
+        """Signal one of this server's processes, and never another's."""
         if f"\nPPid:\t{self.pid}\n" not in Path(f"/proc/{pid}/status").read_text():
             raise ToolError(f"process {pid} does not belong to this server")
+        os.kill(pid, number)
+
+    def kill(self, pid: int) -> None:
+        """Send SIGKILL to one of this server's processes, and wait until the server is back."""
         with self.expect_crash():
-            os.kill(pid, signal.SIGKILL)
+            self.send_signal(pid, signal.SIGKILL)
 
     def crashes(self, since: int = 0) -> list[str]:
         """Return the lines of the log that tell of a crash."""
