@@ -91,6 +91,12 @@ board_copy(Oid relid)
 	*copy = *card;
 	copy->report = board_read_report(card);
 	board_unlock(card);
+	if (copy->server < 0 && pool->starved)
+	{
+		copy->health = HEALTH_WAITING;
+		board_set_text(copy->error,
+					   "no background worker slot is free. Raise max_worker_processes.");
+	}
 	return copy;
 }
 

@@ -23,6 +23,7 @@
 #include "compat.h"
 #include "monitor/board.h"
 #include "workers/barrier.h"
+#include "workers/task.h"
 
 #define LOOK_MS 100
 #define LOOK_AT_STAGING_MS 10
@@ -40,16 +41,38 @@ typedef struct Wait
 	char *trouble; /* why it may be slow, or NULL */
 } Wait;
 
+typedef struct Search
+{
+	Oid relid;
+	Object *object;
+} Search;
+
+/* Does someone wait for our lock, in a mode that makes the worker queue up behind them? */
+static bool
+blocks_through_waiter(const LOCKTAG *tag, LOCKMODE ours, LOCKMODE needed)
+{
+	LockData *data = GetLockStatusData();
+
+	for (LockInstanceData *lock = data->locks; lock < data->locks + data->nelements; lock++)
+		if (lock->waitLockMode != NoLock && memcmp(&lock->locktag, tag, sizeof(LOCKTAG)) == 0 &&
+			DoLockModesConflict(lock->waitLockMode, ours) &&
+			DoLockModesConflict(lock->waitLockMode, needed))
+			return true;
+	return false;
+}
+
+/* The server cannot detect this deadlock, since neither we nor the worker wait for a lock. */
 static void
 check_not_blocked_by_us(const Object *object)
 {
+	LOCKMODE needed = task_lock_mode(object->kind);
 	bool blocked = false;
 	LOCKTAG tag;
 
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, object->relid);
-	for (LOCKMODE mode = object->kind == KIND_VIEW ? ShareLock : AccessExclusiveLock;
-		 mode <= AccessExclusiveLock; mode++)
-		blocked |= compat_holds_lock(&tag, mode);
+	for (LOCKMODE mode = AccessShareLock; mode <= AccessExclusiveLock; mode++)
+		blocked |= compat_holds_lock(&tag, mode) &&
+				   (DoLockModesConflict(mode, needed) || blocks_through_waiter(&tag, mode, needed));
 	if (blocked || object_lock_is_ours(object->relid))
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("cannot wait for %s \"%s\", which this transaction has locked",
@@ -105,25 +128,16 @@ has_staged(const Wait *wait)
 }
 
 static void
-look(Wait *wait)
+glance(void (*function)(void *), void *argument)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
-	ListCell *cell;
 
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(memory);
 	PG_TRY();
 	{
-		if (!catalog_installed())
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
-					errmsg("\"%s\" has been dropped", wait->name));
-		wait->trouble = NULL;
-		check_can_run(wait, wait->object->id);
-		foreach (cell, streams_of_reader(wait->object->id))
-			check_can_run(wait, lfirst_int(cell));
-		wait->rows_in = counters_load(wait->object->id).rows_in;
-		wait->staged = wait->until_staged && has_staged(wait);
+		function(argument);
 	}
 	PG_FINALLY();
 	{
@@ -133,6 +147,30 @@ look(Wait *wait)
 	}
 	PG_END_TRY();
 	InvalidateCatalogSnapshot();
+}
+
+static void
+look(void *argument)
+{
+	Wait *wait = argument;
+	ListCell *cell;
+
+	if (!catalog_installed())
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("\"%s\" has been dropped", wait->name));
+	wait->trouble = NULL;
+	check_can_run(wait, wait->object->id);
+	foreach (cell, streams_of_reader(wait->object->id))
+		check_can_run(wait, lfirst_int(cell));
+	wait->rows_in = counters_load(wait->object->id).rows_in;
+	wait->staged = wait->until_staged && has_staged(wait);
+}
+
+static bool
+is_over(Wait *wait)
+{
+	glance(look, wait);
+	return wait->until_staged ? wait->staged : board_ask(wait->object->relid, wait->ticket);
 }
 
 /* The worker committed without waiting for the disk, or for a synchronous standby.  We do. */
@@ -157,9 +195,7 @@ wait_for(Wait *wait, TimestampTz deadline)
 	MemoryContext caller = MemoryContextSwitchTo(memory);
 	TimestampTz noticed_at = GetCurrentTimestamp();
 
-	for (look(wait);
-		 wait->until_staged ? !wait->staged : !board_ask(wait->object->relid, wait->ticket);
-		 look(wait))
+	while (!is_over(wait))
 	{
 		TimestampTz now = GetCurrentTimestamp();
 
@@ -185,6 +221,23 @@ wait_for(Wait *wait, TimestampTz deadline)
 	make_durable(wait->object);
 	MemoryContextSwitchTo(caller);
 	MemoryContextDelete(memory);
+}
+
+static void
+find(void *argument)
+{
+	Search *search = argument;
+
+	search->object = object_by_relid(search->relid);
+}
+
+Object *
+barrier_find(Oid relid)
+{
+	Search search = {relid};
+
+	glance(find, &search);
+	return search.object;
 }
 
 void

@@ -8,6 +8,10 @@
 #include "catalog/objects.h"
 #include "monitor/board.h"
 
+/* Like object_by_relid(), but keeps no lock, which DROP EXTENSION would wait for as long as we do.
+ */
+extern Object *barrier_find(Oid relid);
+
 /*
  * Returns once a view has committed all that its streams hold now, or a stream has found where they
  * end.  Raises an error if that cannot happen, or has not by the deadline, which may be DT_NOEND.

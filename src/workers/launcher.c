@@ -4,7 +4,7 @@
  *
  * Every database that wants a worker gets one before any gets a second.  When there are more such
  * databases than slots, they take turns.  Only a worker can see whether a database has anything to
- * run, so at the start each is given one, which exits if it finds nothing.
+ * run, so each is given one when it is first seen, which exits if it finds nothing.
  */
 #include "postgres.h"
 
@@ -123,29 +123,12 @@ reap(TimestampTz now)
 	}
 }
 
-/* Counts the workers of a database, or of all; with or without those that are leaving. */
-static int
-count_workers(Oid database, bool leaving_too)
-{
-	int count = 0;
-
-	for (int slot = 0; slot < POOL_SLOTS; slot++)
-	{
-		const WorkerSlot *worker = &pool->workers[slot];
-
-		count += OidIsValid(worker->database) && (leaving_too || !worker->leaving) &&
-				 (!OidIsValid(database) || worker->database == database);
-	}
-	return count;
-}
-
 /* What it was doing is rolled back, and done again by whoever takes over. */
 static void
-dismiss(int slot)
+terminate(int slot)
 {
 	WorkerSlot *worker = &pool->workers[slot];
 
-	worker->leaving = true;
 	if (handles[slot])
 		TerminateBackgroundWorker(handles[slot]);
 	else if (worker->pid != 0)
@@ -176,6 +159,7 @@ launch(Oid database)
 	started = RegisterDynamicBackgroundWorker(&process, &handles[slot]);
 	if (started)
 		pool->workers[slot] = (WorkerSlot){.database = database, .launched_at = shared_ticket()};
+	pool->starved = pool_count_workers(InvalidOid, true) == 0;
 	MemoryContextSwitchTo(caller);
 	return started;
 }
@@ -192,8 +176,8 @@ neediest(TimestampTz now, bool *any_later)
 		DatabaseSlot *database = &pool->databases[i];
 		int count;
 
-		if (!OidIsValid(database->oid) || database->holds > 0 ||
-			(count = count_workers(database->oid, true)) >= database->wanted)
+		if (!OidIsValid(database->oid) || database->holds > 0 || database->noticed_at > now ||
+			(count = pool_count_workers(database->oid, true)) >= database->wanted)
 			continue;
 		if (database->served_at > now)
 			*any_later = true;
@@ -214,12 +198,12 @@ make_room(TimestampTz now)
 	int chosen = -1;
 	int most = 0;
 
-	if (count_workers(InvalidOid, true) > count_workers(InvalidOid, false))
+	if (pool_count_workers(InvalidOid, true) > pool_count_workers(InvalidOid, false))
 		return;
 	for (int slot = 0; slot < POOL_SLOTS; slot++)
 	{
 		const WorkerSlot *worker = &pool->workers[slot];
-		int count = OidIsValid(worker->database) ? count_workers(worker->database, false) : 0;
+		int count = OidIsValid(worker->database) ? pool_count_workers(worker->database, false) : 0;
 
 		if (count == 0 || count < most ||
 			(count == 1 && !TimestampDifferenceExceeds(worker->launched_at, now, TURN_MS)))
@@ -243,10 +227,10 @@ forget_databases(List *existing, TimestampTz listed_at)
 	{
 		DatabaseSlot *database = &pool->databases[i];
 
-		if (!OidIsValid(database->oid) || database->holds > 0 ||
-			count_workers(database->oid, true) > 0)
+		if (!OidIsValid(database->oid) || database->holds > 0 || database->noticed_at > listed_at ||
+			pool_count_workers(database->oid, true) > 0)
 			continue;
-		if (!list_member_oid(existing, database->oid) && database->noticed_at < listed_at)
+		if (!list_member_oid(existing, database->oid))
 			gone = lappend_oid(gone, database->oid);
 		else if (database->wanted > 0)
 			continue;
@@ -264,21 +248,24 @@ balance(TimestampTz now)
 
 	for (int slot = 0; slot < POOL_SLOTS; slot++)
 	{
-		if (!OidIsValid(pool->workers[slot].database))
+		const WorkerSlot *worker = &pool->workers[slot];
+
+		if (!OidIsValid(worker->database))
 			continue;
-		unfinished |= handles[slot] == NULL && pool->workers[slot].pid == 0;
-		if ((database = pool_database(pool->workers[slot].database, false)) && database->holds > 0)
-			dismiss(slot);
+		unfinished |= worker->dismissed_at != 0 || (handles[slot] == NULL && worker->pid == 0);
+		if (worker->dismissed_at != 0 &&
+			TimestampDifferenceExceeds(worker->dismissed_at, now, POOL_GRACE_MS))
+			terminate(slot);
 	}
-	if (count_workers(InvalidOid, false) > streaming_max_workers)
+	if (pool_count_workers(InvalidOid, false) > streaming_max_workers)
 		make_room(now);
 	while ((database = neediest(now, &unfinished)) != NULL)
 	{
-		bool at_limit = count_workers(InvalidOid, true) >= streaming_max_workers;
+		bool at_limit = pool_count_workers(InvalidOid, true) >= streaming_max_workers;
 
 		if (!at_limit && launch(database->oid))
 			continue;
-		if (count_workers(database->oid, true) > 0)
+		if (pool_count_workers(database->oid, true) > 0)
 			return unfinished;
 		make_room(now);
 		return true;
@@ -286,21 +273,63 @@ balance(TimestampTz now)
 	return unfinished;
 }
 
+/* Has a worker look at the databases that are not among those seen.  Returns those now seen. */
 static List *
-queue_unseen(List *unseen)
+queue_unseen(List *existing, List *seen)
 {
+	List *now_seen = NIL;
 	int known = 0;
+	ListCell *cell;
 
 	for (int i = 0; i < POOL_DATABASES; i++)
 		known += OidIsValid(pool->databases[i].oid);
-	for (; unseen != NIL && known < MOST_UNSEEN; known++)
+	foreach (cell, existing)
 	{
-		DatabaseSlot *database = pool_database(linitial_oid(unseen), true);
+		if (!list_member_oid(seen, lfirst_oid(cell)))
+		{
+			DatabaseSlot *database;
 
-		database->wanted = Max(database->wanted, 1);
-		unseen = list_delete_first(unseen);
+			if (known++ >= MOST_UNSEEN)
+				continue;
+			database = pool_database(lfirst_oid(cell), true);
+			database->wanted = Max(database->wanted, 1);
+			SetLatch(MyLatch);
+		}
+		now_seen = lappend_oid(now_seen, lfirst_oid(cell));
 	}
-	return unseen;
+	return now_seen;
+}
+
+/* One look at the databases and the workers.  Returns whether another is due without a wake-up. */
+static bool
+supervise(void)
+{
+	static List *seen; /* in TopMemoryContext */
+	Ticket now = shared_ticket();
+	List *existing = list_databases();
+	bool was_starved = pool->starved;
+	bool unfinished;
+	List *now_seen;
+	List *gone;
+	ListCell *cell;
+
+	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
+	reap(now);
+	gone = forget_databases(existing, now);
+	now_seen = queue_unseen(existing, seen);
+	unfinished = balance(now);
+	LWLockRelease(shared->lock);
+
+	foreach (cell, gone)
+		board_keep_only(lfirst_oid(cell), NIL);
+	if (pool->starved && !was_starved)
+		ereport(WARNING, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("no background worker slot is free for streams and continuous views"),
+				errhint("Raise max_worker_processes."));
+	list_free(seen);
+	MemoryContextSwitchTo(TopMemoryContext);
+	seen = list_copy(now_seen);
+	return unfinished;
 }
 
 static void
@@ -324,7 +353,6 @@ streaming_launcher_main(Datum unused)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(TopMemoryContext, "streaming launcher", ALLOCSET_DEFAULT_SIZES);
-	List *unseen;
 
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
@@ -332,32 +360,22 @@ streaming_launcher_main(Datum unused)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	before_shmem_exit(withdraw, (Datum) 0);
 	announce(MyProcPid, MyLatch);
-	MemoryContextSwitchTo(TopMemoryContext);
-	unseen = list_databases();
 
 	for (;;)
 	{
-		Ticket now = shared_ticket();
-		List *existing;
-		List *gone;
-		ListCell *cell;
 		bool unfinished;
 
 		MemoryContextReset(memory);
 		MemoryContextSwitchTo(memory);
-		existing = list_databases();
-		LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-		reap(now);
-		gone = forget_databases(existing, now);
-		unseen = queue_unseen(unseen);
-		unfinished = balance(now);
-		LWLockRelease(shared->lock);
-		foreach (cell, gone)
-			board_keep_only(lfirst_oid(cell), NIL);
-
+		unfinished = supervise();
 		WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (unfinished ? WL_TIMEOUT : 0),
 				  RETRY_MS / 4, PG_WAIT_EXTENSION);
 		ResetLatch(MyLatch);
+
+		/* A shutdown is no error to report.  Any exit code but 0 has us started again. */
+		if (ProcDiePending)
+			proc_exit(1);
+		QueryCancelPending = false;
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
 		{

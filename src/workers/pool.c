@@ -9,9 +9,13 @@
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
 
 #include "monitor/shared.h"
 #include "workers/pool.h"
+
+#define LOOK_MS 2
 
 Pool *pool;
 
@@ -42,6 +46,21 @@ pool_database(Oid database, bool make)
 		return NULL;
 	*free_slot = (DatabaseSlot){.oid = database, .noticed_at = shared_ticket()};
 	return free_slot;
+}
+
+int
+pool_count_workers(Oid database, bool leaving_too)
+{
+	int count = 0;
+
+	for (int slot = 0; slot < POOL_SLOTS; slot++)
+	{
+		const WorkerSlot *worker = &pool->workers[slot];
+
+		count += OidIsValid(worker->database) && (leaving_too || !worker->leaving) &&
+				 (!OidIsValid(database) || worker->database == database);
+	}
+	return count;
 }
 
 void
@@ -141,17 +160,44 @@ pool_wake(uint64 slots)
 	}
 }
 
-/* The commands that hold a database wait for its connections to go, so we need not. */
+static bool
+has_workers(Oid database)
+{
+	int count;
+
+	LWLockAcquire(shared->lock, LW_SHARED);
+	count = pool_count_workers(database, true);
+	LWLockRelease(shared->lock);
+	return count > 0;
+}
+
+/*
+ * The command would wait for the workers too, but under a lock that one still connecting needs, and
+ * with FORCE it would kill them.  This must not throw, so an interrupt only cuts the wait short.
+ */
 void
 pool_hold(Oid database)
 {
+	TimestampTz now = GetCurrentTimestamp();
 	DatabaseSlot *entry;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if ((entry = pool_database(database, true)) != NULL)
 		entry->holds++;
+	for (WorkerSlot *worker = pool->workers; worker < pool->workers + POOL_SLOTS; worker++)
+	{
+		if (worker->database != database || worker->dismissed_at != 0)
+			continue;
+		worker->leaving = true;
+		worker->dismissed_at = now;
+	}
+	pool_flag_workers(database, -1);
 	wake_launcher();
 	LWLockRelease(shared->lock);
+
+	while (has_workers(database) && !QueryCancelPending && !ProcDiePending &&
+		   !TimestampDifferenceExceeds(now, GetCurrentTimestamp(), POOL_GRACE_MS))
+		WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, LOOK_MS, PG_WAIT_EXTENSION);
 }
 
 void
@@ -161,7 +207,10 @@ pool_release(Oid database)
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
 	if ((entry = pool_database(database, false)) != NULL && entry->holds > 0)
+	{
 		entry->holds--;
+		entry->noticed_at = shared_ticket();
+	}
 	wake_launcher();
 	LWLockRelease(shared->lock);
 }
@@ -188,10 +237,10 @@ pool_join(int slot)
 	Oid database;
 
 	LWLockAcquire(shared->lock, LW_EXCLUSIVE);
-	database = worker->database;
+	database = worker->leaving ? InvalidOid : worker->database;
 	worker->pid = MyProcPid;
 	worker->latch = MyLatch;
-	pool_flag_workers(database, -1);
+	pool_flag_workers(worker->database, -1);
 	LWLockRelease(shared->lock);
 	before_shmem_exit(leave, Int32GetDatum(slot));
 	return database;
@@ -209,6 +258,12 @@ pool_take_reassignment(int slot)
 	worker->reassign = false;
 	LWLockRelease(shared->lock);
 	return true;
+}
+
+bool
+pool_is_dismissed(int slot)
+{
+	return *(volatile TimestampTz *) &pool->workers[slot].dismissed_at != 0;
 }
 
 int

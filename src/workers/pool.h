@@ -12,15 +12,19 @@
 #define POOL_SLOTS 64
 #define POOL_DATABASES 1024
 
+/* How long the workers of a held database have to leave by themselves. */
+#define POOL_GRACE_MS 1000
+
 typedef struct WorkerSlot
 {
 	Oid database; /* InvalidOid if the slot is free */
 	int pid;	  /* 0 until it has started, and after it has ended */
 	Latch *latch;
 	TimestampTz launched_at;
-	bool leaving;  /* it has been told to go, or is going */
-	bool reassign; /* the objects or the workers of its database have changed */
-	bool failed;   /* it has ended with an error */
+	TimestampTz dismissed_at; /* when its database was first held; 0 if it has not been */
+	bool leaving;			  /* it has been told to go, or is going */
+	bool reassign;			  /* the objects or the workers of its database have changed */
+	bool failed;			  /* it has ended with an error */
 	bool busy;
 } WorkerSlot;
 
@@ -29,7 +33,7 @@ typedef struct DatabaseSlot
 	Oid oid;				/* InvalidOid if the slot is free */
 	int wanted;				/* how many workers it could use */
 	int holds;				/* commands that need it free of connections */
-	TimestampTz noticed_at; /* a list of databases from before then may lack it */
+	TimestampTz noticed_at; /* a list of databases from before then may be wrong about it */
 	TimestampTz served_at;	/* when it last had a worker; no new one is started before then */
 } DatabaseSlot;
 
@@ -37,6 +41,7 @@ typedef struct Pool
 {
 	int launcher_pid;
 	Latch *launcher_latch;
+	bool starved; /* there is no worker, because the server has no slot for one */
 	WorkerSlot workers[POOL_SLOTS];
 	DatabaseSlot databases[POOL_DATABASES];
 } Pool;
@@ -59,9 +64,10 @@ extern void pool_release(Oid database);
 /* Releases it when this transaction ends, and so its fate is plain to see. */
 extern void pool_release_at_end(Oid database);
 
-/* For a worker.  Joining returns its database, and it leaves by exiting. */
+/* For a worker.  Joining returns its database, or InvalidOid if it is no longer wanted. */
 extern Oid pool_join(int slot);
 extern bool pool_take_reassignment(int slot);
+extern bool pool_is_dismissed(int slot);
 
 /*
  * Reports how many tasks the database has, and returns how many of them this worker should take.
@@ -71,6 +77,9 @@ extern int pool_share(int slot, int ntasks);
 
 /* Tells the other workers of the database that this one has let tasks go. */
 extern void pool_offer(int slot);
+
+/* With the lock held: counts the workers of a database, or with InvalidOid, of all. */
+extern int pool_count_workers(Oid database, bool leaving_too);
 
 /* With the lock held: has the database's workers, but for one, reassign their tasks. */
 extern void pool_flag_workers(Oid database, int except_slot);

@@ -31,6 +31,12 @@ give_up_turn(Task *task)
 	task->not_before = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOCK_RETRY_MS);
 }
 
+LOCKMODE
+task_lock_mode(ObjectKind kind)
+{
+	return kind == KIND_VIEW ? RowExclusiveLock : AccessShareLock;
+}
+
 bool
 task_lock(Task *task, Oid relid, LOCKMODE mode)
 {
@@ -44,14 +50,16 @@ Object *
 task_begin(Task *task)
 {
 	Object *object = NULL;
+	char *name;
 
 	SetCurrentStatementStartTimestamp();
 	StartTransactionCommand();
 	MemoryContextSwitchTo(task->turn_memory);
-	if (!task_lock(task, task->relid, task->kind == KIND_VIEW ? RowExclusiveLock : AccessShareLock))
+	if (!task_lock(task, task->relid, task_lock_mode(task->kind)))
 		return NULL;
-	if (object_lock(task->relid, false) && get_rel_relkind(task->relid) != '\0')
+	if (object_lock(task->relid, false) && (name = get_rel_name(task->relid)) != NULL)
 	{
+		strlcpy(task->name, name, sizeof(task->name));
 		PushActiveSnapshot(GetTransactionSnapshot());
 		object = object_by_id(task->id);
 	}
@@ -69,7 +77,9 @@ task_commit(Task *task, bool durable)
 	bool wrote = TransactionIdIsValid(GetTopTransactionIdIfAny());
 	Card *card;
 
-	if (wrote && !durable)
+	if (wrote && durable)
+		ForceSyncCommit();
+	else if (wrote)
 		set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL,
 						  true, 0, false);
 	PopActiveSnapshot();

@@ -28,7 +28,8 @@ struct Task
 	int32 id;
 	Oid relid;
 	int32 revision;
-	int slot; /* of its worker */
+	int slot;				/* of its worker */
+	char name[NAMEDATALEN]; /* as of its last transaction, for messages outside one */
 
 	MemoryContext memory;
 	MemoryContext turn_memory; /* current during a turn, and reset after it */
@@ -50,6 +51,9 @@ extern const TaskMethods view_task;
  * NULL, with no transaction, if it cannot run now.
  */
 extern Object *task_begin(Task *task);
+
+/* The lock that a task takes on its own relation. */
+extern LOCKMODE task_lock_mode(ObjectKind kind);
 
 /* Locks one more relation.  If it is taken, ends the transaction and returns false. */
 extern bool task_lock(Task *task, Oid relid, LOCKMODE mode);

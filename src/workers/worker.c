@@ -44,6 +44,7 @@ static const char *const worker_settings[][2] = {
 	{"row_security", "on"},
 	{"client_min_messages", "error"},
 	{"lock_timeout", "500ms"},
+	{"transaction_timeout", "0"},
 };
 
 static int my_slot;
@@ -91,20 +92,18 @@ unclaim_all(int code, Datum unused)
 		unclaim(lfirst(cell));
 }
 
+/* An error stays on the card until a turn succeeds, whichever worker gives it. */
 static void
 claim_task(const Object *object)
 {
 	Card *card = board_lock(object->relid);
 	bool is_free = card->server < 0;
+	bool is_failing = card->health == HEALTH_RETRYING;
 	MemoryContext caller;
 	Task *task;
 
 	if (is_free)
-	{
 		card->server = my_slot;
-		card->health = HEALTH_RUNNING;
-		board_set_text(card->error, NULL);
-	}
 	board_unlock(card);
 	if (!is_free)
 		return;
@@ -117,7 +116,9 @@ claim_task(const Object *object)
 				   object->relid,
 				   object->revision,
 				   my_slot,
-				   .turn_memory = turn_memory};
+				   .turn_memory = turn_memory,
+				   .failures = is_failing ? 1 : 0};
+	snprintf(task->name, sizeof(task->name), "%u", task->relid);
 	task->memory =
 		AllocSetContextCreate(TopMemoryContext, "streaming task", ALLOCSET_DEFAULT_SIZES);
 	tasks = object->kind == KIND_STREAM ? lcons(task, tasks) : lappend(tasks, task);
@@ -217,7 +218,10 @@ note_catalog_change(Datum unused, int cache, uint32 hash)
 	note_relation_change(unused, InvalidOid);
 }
 
-/* The same error is logged once, however often it comes back. */
+/*
+ * The same error is logged once, however often it comes back.  A lock timeout is how we give way to
+ * a user's command, so it is news only when it happens again.
+ */
 static void
 recover(Task *task)
 {
@@ -238,14 +242,16 @@ recover(Task *task)
 	stop_task(task);
 
 	card = board_lock(task->relid);
-	is_new = task->failures == 0 || strncmp(card->error, text, BOARD_TEXT_SIZE / 2) != 0;
+	if (error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE)
+		is_new = task->failures == 1;
+	else
+		is_new = task->failures == 0 || strncmp(card->error, text, BOARD_TEXT_SIZE / 2) != 0;
 	card->health = HEALTH_RETRYING;
 	board_set_text(card->error, text);
 	board_unlock(card);
 	if (is_new)
 		ereport(WARNING, errcode(error->sqlerrcode),
-				errmsg("%s with OID %u will be retried: %s", object_noun(task->kind), task->relid,
-					   text));
+				errmsg("%s \"%s\" will be retried: %s", object_noun(task->kind), task->name, text));
 	task->not_before = TimestampTzPlusMilliseconds(
 		GetCurrentTimestamp(),
 		Min((int64) FIRST_RETRY_MS << Min(task->failures, 16), LAST_RETRY_MS));
@@ -282,6 +288,8 @@ give_turns(void)
 	{
 		Task *task = lfirst(cell);
 
+		if (ProcDiePending || pool_is_dismissed(my_slot))
+			return now;
 		if (task->not_before <= now)
 			give_turn(task);
 		due = Min(due, task->not_before > now ? task->not_before : task->due);
@@ -295,12 +303,15 @@ start_up(void)
 	static const int watched[] = {PROCOID, AGGFNOID, CONSTROID, AUTHMEMROLEMEM, AUTHOID};
 	Oid database = pool_join(my_slot);
 
+	if (!OidIsValid(database))
+		proc_exit(0);
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	pqsignal(SIGTERM, die);
 	BackgroundWorkerUnblockSignals();
 	BackgroundWorkerInitializeConnectionByOid(database, InvalidOid, 0);
 	for (size_t i = 0; i < lengthof(worker_settings); i++)
-		SetConfigOption(worker_settings[i][0], worker_settings[i][1], PGC_SUSET, PGC_S_SESSION);
+		if (GetConfigOption(worker_settings[i][0], true, false) != NULL)
+			SetConfigOption(worker_settings[i][0], worker_settings[i][1], PGC_SUSET, PGC_S_SESSION);
 
 	turn_memory = AllocSetContextCreate(TopMemoryContext, "streaming turn", ALLOCSET_DEFAULT_SIZES);
 	before_shmem_exit(unclaim_all, (Datum) 0);
@@ -334,7 +345,9 @@ streaming_worker_main(Datum slot)
 	{
 		ResetLatch(MyLatch);
 
-		/* Between turns there is nothing to cancel. */
+		/* Between turns there is nothing to cancel, and leaving is no error to report. */
+		if (ProcDiePending || pool_is_dismissed(my_slot))
+			proc_exit(0);
 		QueryCancelPending = false;
 		CHECK_FOR_INTERRUPTS();
 		if (ConfigReloadPending)
