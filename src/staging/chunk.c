@@ -292,6 +292,21 @@ chunk_finish(ChunkWriter *writer)
 	return PointerGetDatum(header);
 }
 
+Datum
+chunk_split(ChunkWriter *writer, const ChunkEntry *last)
+{
+	StringInfo buffer = &writer->buffer;
+	int size = (int) last->size;
+	char *copy;
+
+	buffer->len -= size;
+	copy = memcpy(palloc(buffer->len), DatumGetPointer(chunk_finish(writer)), buffer->len);
+	memmove(buffer->data + sizeof(ChunkHeader), last, size);
+	buffer->len = (int) sizeof(ChunkHeader) + size;
+	writer->nentries = 1;
+	return PointerGetDatum(copy);
+}
+
 Chunk *
 chunk_open(const Stream *stream, Datum packed, int64 first_offset, int64 next_offset)
 {

@@ -67,6 +67,9 @@ extern const ChunkEntry *chunk_add_undecodable(ChunkWriter *writer, uint32 offse
 /* The packed bytea, valid until the writer is next used. */
 extern Datum chunk_finish(ChunkWriter *writer);
 
+/* A copy of the packed bytea, less its last entry; the writer goes on with that entry alone. */
+extern Datum chunk_split(ChunkWriter *writer, const ChunkEntry *last);
+
 /* Checks a packed bytea, which may be toasted, and makes a Chunk from a copy of it. */
 extern Chunk *chunk_open(const Stream *stream, Datum packed, int64 first_offset, int64 next_offset);
 

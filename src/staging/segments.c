@@ -11,6 +11,7 @@
 #include "catalog/index.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "storage/smgr.h"
 #include "utils/fmgroids.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -35,6 +36,7 @@ struct SegmentWriter
 	Relation table;
 	Relation index;
 	IndexInfo *index_info;
+	BlockNumber nblocks;
 };
 
 static char *
@@ -90,6 +92,16 @@ segments_drop(const Object *stream)
 									 segment_name(stream, segment)));
 }
 
+static BlockNumber
+toast_blocks(Relation table)
+{
+	Relation toast = table_open(table->rd_rel->reltoastrelid, AccessShareLock);
+	BlockNumber blocks = RelationGetNumberOfBlocks(toast);
+
+	table_close(toast, AccessShareLock);
+	return blocks;
+}
+
 bool
 segment_empty(const Stream *stream, int segment)
 {
@@ -106,15 +118,82 @@ segment_empty(const Stream *stream, int segment)
 	return true;
 }
 
+static void
+wipe_pages(Relation table)
+{
+	BlockNumber blocks = RelationGetNumberOfBlocks(table);
+
+	for (BlockNumber block = 0; block < blocks; block++)
+	{
+		Buffer buffer = ReadBufferExtended(table, MAIN_FORKNUM, block, RBM_ZERO_AND_LOCK, NULL);
+
+		PageInit(BufferGetPage(buffer), BLCKSZ, 0);
+		MarkBufferDirty(buffer);
+		UnlockReleaseBuffer(buffer);
+	}
+}
+
+/*
+ * Growing a file costs about as much as decoding what goes into it, so the pages are kept.  Like
+ * TRUNCATE this ignores snapshots, and needs the same lock.  It cannot be rolled back, but after an
+ * error the intake starts over and truncates; until then, the old index leads to empty pages.
+ *
+ * A visibility map means that vacuum has been here, and would go on vouching for the pages.
+ */
+bool
+segment_recycle(const Stream *stream, int segment, int64 size)
+{
+	Oid relid = segment_relid(stream->object, segment, false);
+	Relation table;
+	bool is_plain;
+
+	if (!ConditionalLockRelationOid(relid, AccessExclusiveLock))
+		return false;
+	table = table_open(relid, NoLock);
+	is_plain = toast_blocks(table) == 0 &&
+			   !smgrexists(RelationGetSmgr(table), VISIBILITYMAP_FORKNUM) &&
+			   (int64) RelationGetNumberOfBlocks(table) * BLCKSZ <= size;
+	if (is_plain)
+		wipe_pages(table);
+	table_close(table, NoLock);
+	if (!is_plain)
+		return segment_empty(stream, segment);
+	catalog_execute(psprintf("REINDEX TABLE streaming.%s", segment_name(stream->object, segment)));
+	return true;
+}
+
 SegmentWriter *
-segment_open(const Stream *stream, int segment)
+segment_open(const Stream *stream, int segment, bool is_empty)
 {
 	SegmentWriter *writer = palloc(sizeof(SegmentWriter));
 
 	writer->table = table_open(segment_relid(stream->object, segment, false), RowExclusiveLock);
 	writer->index = index_open(segment_index(writer->table), RowExclusiveLock);
 	writer->index_info = BuildIndexInfo(writer->index);
+	writer->nblocks = RelationGetNumberOfBlocks(writer->table);
+
+	/* Should the server forget which block we are at, we go on from the last, and so rotate early.
+	 */
+	if (writer->nblocks > 0 &&
+		(is_empty || !BlockNumberIsValid(RelationGetTargetBlock(writer->table))))
+		RelationSetTargetBlock(writer->table, is_empty ? 0 : writer->nblocks - 1);
 	return writer;
+}
+
+/* Left to itself, heap_insert() would go from a full page to the end of the file. */
+static void
+aim_at_room(SegmentWriter *writer, Size size)
+{
+	BlockNumber block = RelationGetTargetBlock(writer->table);
+	Buffer buffer;
+
+	if (!BlockNumberIsValid(block) || block + 1 >= writer->nblocks)
+		return;
+	buffer = ReadBuffer(writer->table, block);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	if (PageGetHeapFreeSpace(BufferGetPage(buffer)) < MAXALIGN(size))
+		RelationSetTargetBlock(writer->table, block + 1);
+	UnlockReleaseBuffer(buffer);
 }
 
 void
@@ -127,6 +206,7 @@ segment_append(SegmentWriter *writer, Ticket feed, int slot, int64 first_offset,
 	bool nulls[NCOLUMNS] = {0};
 	HeapTuple tuple = heap_form_tuple(RelationGetDescr(writer->table), values, nulls);
 
+	aim_at_room(writer, tuple->t_len);
 	heap_insert(writer->table, tuple, GetCurrentCommandId(true), HEAP_INSERT_SKIP_FSM, NULL);
 	index_insert(writer->index, key, nulls, &tuple->t_self, writer->table, UNIQUE_CHECK_NO, false,
 				 writer->index_info);
@@ -136,11 +216,10 @@ segment_append(SegmentWriter *writer, Ticket feed, int slot, int64 first_offset,
 int64
 segment_close(SegmentWriter *writer)
 {
-	Relation toast = table_open(writer->table->rd_rel->reltoastrelid, AccessShareLock);
-	int64 blocks = (int64) RelationGetNumberOfBlocks(writer->table) +
-				   RelationGetNumberOfBlocks(writer->index) + RelationGetNumberOfBlocks(toast);
+	BlockNumber block = RelationGetTargetBlock(writer->table);
+	int64 blocks = BlockNumberIsValid(block) ? block + 1 : RelationGetNumberOfBlocks(writer->table);
 
-	table_close(toast, AccessShareLock);
+	blocks += (int64) RelationGetNumberOfBlocks(writer->index) + toast_blocks(writer->table);
 	index_close(writer->index, NoLock);
 	table_close(writer->table, NoLock);
 	return blocks * BLCKSZ;

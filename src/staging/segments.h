@@ -25,11 +25,14 @@ extern void segments_drop(const Object *stream);
 /* Returns false, having done nothing, if someone is reading it. */
 extern bool segment_empty(const Stream *stream, int segment);
 
-extern SegmentWriter *segment_open(const Stream *stream, int segment);
+/* The same, but it keeps its pages for the next rows, unless they exceed this size. */
+extern bool segment_recycle(const Stream *stream, int segment, int64 size);
+
+extern SegmentWriter *segment_open(const Stream *stream, int segment, bool is_empty);
 extern void segment_append(SegmentWriter *writer, Ticket feed, int slot, int64 first_offset,
 						   int64 next_offset, Datum packed);
 
-/* Returns the size that the segment has reached. */
+/* Returns how many bytes of the segment are in use. */
 extern int64 segment_close(SegmentWriter *writer);
 
 /* Which of a partition's ranges reaches furthest beyond the offset; NULL if none holds it. */

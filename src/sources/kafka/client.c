@@ -7,6 +7,9 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -124,19 +127,33 @@ exit_without_handlers(int code, Datum unused)
 	_exit(code);
 }
 
+static void
+prepare_process(void)
+{
+	static bool prepared;
+
+	if (prepared)
+		return;
+	prepared = true;
+	on_proc_exit(exit_without_handlers, (Datum) 0);
+
+#ifdef __GLIBC__
+	/* Otherwise each fetch's buffer goes back to the kernel, and is faulted in again for the next.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 16 * 1024 * 1024);
+	mallopt(M_TRIM_THRESHOLD, 64 * 1024 * 1024);
+#endif
+}
+
 KafkaClient *
 client_open(const Stream *stream)
 {
-	static bool exit_arranged;
 	int ntopics = list_length(stream->topics);
 	int wakeup = wakeup_descriptor();
 	rd_kafka_t *handle;
 	KafkaClient *client;
 
-	if (!exit_arranged)
-		on_proc_exit(exit_without_handlers, (Datum) 0);
-	exit_arranged = true;
-
+	prepare_process();
 	handle = create_handle(stream);
 	client = calloc(1, offsetof(KafkaClient, topics) + sizeof(rd_kafka_topic_t *) * ntopics);
 	check_allocation(client);
@@ -232,30 +249,31 @@ client_has_messages(const KafkaClient *client)
 	return rd_kafka_queue_length(client->messages) > 0;
 }
 
-int
-client_consume(KafkaClient *client, rd_kafka_message_t **messages, int most)
-{
-	int count = (int) rd_kafka_consume_batch_queue(client->messages, 0, messages, most);
-
-	for (int i = 0; i < count; i++)
-		client->consumed += Max(messages[i]->len, QUEUE_BYTES / QUEUE_MESSAGES);
-	return Max(count, 0);
-}
-
 /*
  * Before 2.2, a broker's thread that has found the queue full sleeps for a second, unless it is
  * given a request to send.  A probe is one.  It is due when much has left the queue since the last.
  */
-void
-client_keep_fetching(KafkaClient *client)
+static void
+keep_fetching(KafkaClient *client, bool ran_dry)
 {
-	if (rd_kafka_version() >= VERSION_WITH_QUEUE_BACKOFF)
-		return;
 	probe_free(client_take_probe(client));
-	if ((client->consumed > QUEUE_BYTES / 2 ||
-		 (client->consumed > QUEUE_BYTES / 16 && !client_has_messages(client))) &&
+	if (client->consumed > QUEUE_BYTES / (ran_dry ? 16 : 2) &&
 		client_begin_probe(client, PROBE_NO_TIME))
 		client->consumed = 0;
+}
+
+int
+client_consume(KafkaClient *client, rd_kafka_message_t **messages, int most, int wait_ms)
+{
+	int count = (int) rd_kafka_consume_batch_queue(client->messages, wait_ms, messages, most);
+
+	if (rd_kafka_version() < VERSION_WITH_QUEUE_BACKOFF)
+	{
+		for (int i = 0; i < count; i++)
+			client->consumed += Max(messages[i]->len, QUEUE_BYTES / QUEUE_MESSAGES);
+		keep_fetching(client, count < most);
+	}
+	return Max(count, 0);
 }
 
 int

@@ -25,11 +25,9 @@ extern void client_start(KafkaClient *client, int topic, int32 partition, int64 
 
 extern bool client_has_messages(const KafkaClient *client);
 
-/* Takes up to this many messages, errors and ends of partitions, without waiting. */
-extern int client_consume(KafkaClient *client, rd_kafka_message_t **messages, int most);
-
-/* Call this after each turn of consuming. */
-extern void client_keep_fetching(KafkaClient *client);
+/* Takes up to this many messages, errors and ends of partitions, waiting so long for them. */
+extern int client_consume(KafkaClient *client, rd_kafka_message_t **messages, int most,
+						  int wait_ms);
 
 /* The index among the stream's topics of a message's topic, or -1. */
 extern int client_topic_of(const KafkaClient *client, const rd_kafka_message_t *message);

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
@@ -14,8 +15,14 @@
 #include "identity.h"
 #include "sources/kafka/kafka.h"
 
-#define MESSAGES_PER_TURN (32 * MESSAGES_PER_CONSUME)
-#define TURN_MS 50
+#define TURN_MS 200
+
+/*
+ * With this many offsets still on the brokers, a turn waits a little for the next fetch rather than
+ * end.  Each turn becomes a batch, and a view pays for every group in every batch.
+ */
+#define BACKLOG_OFFSETS 10000
+#define BACKLOG_WAIT_MS 20
 
 /* How long a slow reader may hold up the others before it has to read Kafka again for itself. */
 #define PATIENCE_MS 1000
@@ -29,7 +36,7 @@
 typedef struct Packing
 {
 	ChunkWriter writer; /* no codec until it is first used */
-	int64 first_offset;
+	int64 first_offset; /* from which the offsets of its entries count */
 	int64 next_offset;
 } Packing;
 
@@ -58,37 +65,52 @@ typedef struct Turn
 } Turn;
 
 static void
-seal_chunk(Turn *turn, int slot)
+queue_chunk(Turn *turn, int slot, Datum chunk, int nentries)
 {
-	Packing *packing = &turn->packings[slot];
-	Packed *packed = palloc(sizeof(Packed) + packing->writer.buffer.len);
+	const Packing *packing = &turn->packings[slot];
+	Packed *packed = palloc(sizeof(Packed));
 
-	*packed =
-		(Packed){slot, packing->first_offset, packing->next_offset, PointerGetDatum(packed + 1)};
-	memcpy(packed + 1, DatumGetPointer(chunk_finish(&packing->writer)), packing->writer.buffer.len);
+	*packed = (Packed){slot, packing->first_offset, packing->next_offset, chunk};
 	turn->packed = lappend(turn->packed, packed);
-	turn->kafka->total_bytes += packing->writer.buffer.len;
-	turn->kafka->total_rows += packing->writer.nentries;
-	chunk_writer_reset(&packing->writer);
+	turn->kafka->total_bytes += VARSIZE(DatumGetPointer(chunk));
+	turn->kafka->total_rows += nentries;
 }
 
-/* A chunk is sealed when a row somewhat larger than its average would no longer fit in a page. */
+static void
+seal_chunk(Turn *turn, int slot)
+{
+	ChunkWriter *writer = &turn->packings[slot].writer;
+
+	if (writer->nentries == 0)
+		return;
+	queue_chunk(turn, slot, datumCopy(chunk_finish(writer), false, -1), writer->nentries);
+	chunk_writer_reset(writer);
+}
+
 static inline Packing *
 packing_for(Turn *turn, int slot, int64 offset)
 {
 	Packing *packing = &turn->packings[slot];
-	ChunkWriter *writer = &packing->writer;
-	int64 size = writer->buffer.len;
 
-	if (unlikely(writer->codec == NULL))
-		chunk_writer_init(writer, turn->kafka->codec);
-	else if (writer->nentries > 0 &&
-			 (size * (writer->nentries + 2) > (int64) SEGMENT_CHUNK_SIZE * writer->nentries ||
-			  offset - packing->first_offset > PG_INT32_MAX))
+	if (unlikely(packing->writer.codec == NULL))
+		chunk_writer_init(&packing->writer, turn->kafka->codec);
+	if (unlikely(offset - packing->first_offset > PG_INT32_MAX))
 		seal_chunk(turn, slot);
-	if (writer->nentries == 0)
+	if (packing->writer.nentries == 0)
 		packing->first_offset = offset;
 	return packing;
+}
+
+/* An entry that makes its chunk too large for a page becomes the first of the next. */
+static inline void
+accept_entry(Turn *turn, int slot, const ChunkEntry *entry, int64 next_offset)
+{
+	Packing *packing = &turn->packings[slot];
+	int nentries = packing->writer.nentries - 1;
+
+	if (unlikely(packing->writer.buffer.len > (int) SEGMENT_CHUNK_SIZE) && nentries > 0)
+		queue_chunk(turn, slot, chunk_split(&packing->writer, entry), nentries);
+	packing->next_offset = next_offset;
 }
 
 /* Moves a feed's range, and the stream's own position, past a message or a gap. */
@@ -103,20 +125,21 @@ advance(Turn *turn, int slot, int64 next_offset, const ChunkEntry *entry)
 	report->staged[turn->feed].next = next_offset;
 	if (next_offset > report->end)
 		survey_note_end(turn->kafka, slot, next_offset, turn->now);
-	if (entry)
-		turn->packings[slot].next_offset = next_offset;
 
 	/* What is read a second time, for a view that is behind, does not count again. */
-	if (next_offset <= own->next_offset)
-		return;
-	own->next_offset = next_offset;
-	turn->tally->moved[slot] = true;
-	if (entry && !(entry->flags & ENTRY_UNDECODABLE))
+	if (next_offset > own->next_offset)
 	{
-		own->max_event_time = Max(own->max_event_time, entry->event_time);
-		counters->rows_in++;
-		counters->future_rows += (entry->flags & ENTRY_FUTURE) != 0;
+		own->next_offset = next_offset;
+		turn->tally->moved[slot] = true;
+		if (entry && !(entry->flags & ENTRY_UNDECODABLE))
+		{
+			own->max_event_time = Max(own->max_event_time, entry->event_time);
+			counters->rows_in++;
+			counters->future_rows += (entry->flags & ENTRY_FUTURE) != 0;
+		}
 	}
+	if (entry)
+		accept_entry(turn, slot, entry, next_offset);
 }
 
 static void
@@ -308,6 +331,7 @@ write_packed(Turn *turn, SegmentWriter *segment)
 		segment_append(segment, range->feed, packed->slot, packed->first_offset,
 					   packed->next_offset, packed->chunk);
 		range->segment_end[turn->kafka->segment] = packed->next_offset;
+		pfree(DatumGetPointer(packed->chunk));
 	}
 	list_free_deep(turn->packed);
 	turn->packed = NIL;
@@ -324,14 +348,47 @@ has_room(const Turn *turn, int64 bytes_before)
 		   !TimestampDifferenceExceeds(turn->now, GetCurrentTimestamp(), TURN_MS);
 }
 
+static bool
+has_backlog(const Turn *turn)
+{
+	int64 backlog = 0;
+
+	for (int slot = 0; slot < kafka_npartitions(turn->kafka); slot++)
+	{
+		const PartitionReport *report = kafka_report(turn->kafka, slot);
+
+		if (report->staged[turn->feed].feed != 0 && turn->kafka->partitions[slot].confirmed)
+			backlog += report->end - report->staged[turn->feed].next;
+	}
+	return backlog >= BACKLOG_OFFSETS;
+}
+
+/* Returns whether there may be more. */
+static bool
+consume(Turn *turn)
+{
+	KafkaIntake *kafka = turn->kafka;
+	KafkaClient *client = kafka->feeds[turn->feed].client;
+
+	kafka->nmessages = client_consume(client, kafka->messages, MESSAGES_PER_CONSUME, 0);
+	if (kafka->nmessages == MESSAGES_PER_CONSUME)
+		return true;
+	if (!has_backlog(turn))
+		return false;
+	if (kafka->nmessages == 0)
+		kafka->nmessages = client_consume(client, kafka->messages, 1, BACKLOG_WAIT_MS);
+	return kafka->nmessages > 0;
+}
+
 static void
 run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 {
 	const Stream *stream = kafka->intake->stream;
 	Turn turn = {kafka, tally, feed, shared_ticket()};
-	SegmentWriter *segment = segment_open(stream, kafka->segment);
+	SegmentWriter *segment =
+		segment_open(stream, kafka->segment, kafka->segment_bytes[kafka->segment] == 0);
 	int64 bytes_before = kafka->total_bytes;
-	int consumed = 0;
+	bool more;
 
 	turn.packings = palloc0(sizeof(Packing) * kafka_npartitions(kafka));
 	turn.values = palloc(sizeof(Datum) * stream->desc->natts);
@@ -342,22 +399,17 @@ run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 	do
 	{
 		CHECK_FOR_INTERRUPTS();
-		kafka->nmessages =
-			client_consume(kafka->feeds[feed].client, kafka->messages, MESSAGES_PER_CONSUME);
-		consumed = kafka->nmessages < MESSAGES_PER_CONSUME ? INT_MAX : consumed + kafka->nmessages;
+		more = consume(&turn);
 		decode_consumed(&turn);
 		write_packed(&turn, segment);
-	} while (consumed < MESSAGES_PER_TURN && has_room(&turn, bytes_before));
+	} while (more && has_room(&turn, bytes_before));
 
 	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
-		if (turn.packings[slot].writer.nentries > 0)
-			seal_chunk(&turn, slot);
+		seal_chunk(&turn, slot);
 	write_packed(&turn, segment);
 	kafka->segment_bytes[kafka->segment] = segment_close(segment);
 	if (turn.lost)
 		feeds_close(kafka, feed);
-	else
-		client_keep_fetching(kafka->feeds[feed].client);
 }
 
 bool
@@ -387,7 +439,7 @@ rotate(KafkaIntake *kafka, const Feed *feed)
 		kafka->blocked_since = now;
 	if ((feed->wants_next_segment &&
 		 !TimestampDifferenceExceeds(kafka->blocked_since, now, PATIENCE_MS)) ||
-		!segment_empty(kafka->intake->stream, next))
+		!segment_recycle(kafka->intake->stream, next, kafka_segment_size() * 9 / 8))
 		return false;
 
 	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
