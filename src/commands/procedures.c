@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/pquery.h"
@@ -60,7 +61,7 @@ streaming_catch_up(PG_FUNCTION_ARGS)
 				errmsg("streaming.catch_up cannot run in a transaction that has written"),
 				errdetail("The workers cannot see what has not been committed."),
 				errhint("Commit first."));
-	if ((object = object_by_relid(relid)) == NULL)
+	if ((object = barrier_find(relid)) == NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a continuous view or a stream", get_rel_name(relid)));
 	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
@@ -76,6 +77,15 @@ streaming_catch_up(PG_FUNCTION_ARGS)
 	else
 		barrier_wait(object, deadline);
 	PG_RETURN_VOID();
+}
+
+/* For a column without a zone, this undoes the cast by which the argument gained the session's. */
+static TimestampTz
+as_event_time(const Stream *stream, Datum time)
+{
+	if (getBaseType(TupleDescAttr(stream->desc, stream->time_column)->atttypid) == TIMESTAMPOID)
+		time = DirectFunctionCall1(timestamptz_timestamp, time);
+	return DatumGetTimestampTz(time);
 }
 
 Datum
@@ -98,7 +108,7 @@ streaming_advance_watermark(PG_FUNCTION_ARGS)
 				errmsg("stream \"%s\" has no watermark", stream->name),
 				errhint("Create it with a WATERMARK FOR clause."));
 
-	source_of(stream)->mark(stream, PG_GETARG_TIMESTAMPTZ(1));
+	source_of(stream)->mark(stream, as_event_time(stream, PG_GETARG_DATUM(1)));
 	board_poke_at_commit(relid);
 	ForceSyncCommit();
 	PG_RETURN_VOID();
