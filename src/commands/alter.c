@@ -221,21 +221,39 @@ drop_objects(const Command *command)
 		command_run_stock(command, (Node *) statement);
 }
 
-/* Only its dropper holds a lock on a relation that is gone.  Our cache may not know of a new one.
- */
+/* Only its dropper holds a lock on a relation that is gone.  Our cache may not know a new one. */
 static bool
-was_dropped_here(const Object *object)
+was_dropped_here(Oid relid)
 {
 	LOCKTAG tag;
 
-	SET_LOCKTAG_RELATION(tag, MyDatabaseId, object->relid);
-	return compat_holds_lock(&tag, AccessExclusiveLock) && get_rel_relkind(object->relid) == '\0' &&
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	return compat_holds_lock(&tag, AccessExclusiveLock) && get_rel_relkind(relid) == '\0';
+}
+
+/* A view cannot outlive its query. */
+static bool
+is_doomed(const Object *object)
+{
+	return (was_dropped_here(object->relid) ||
+			(object->kind == KIND_VIEW && was_dropped_here(linitial_oid(object->parts)))) &&
 		   object_by_id(object->id) != NULL;
+}
+
+static void
+drop_remains(const Object *object)
+{
+	ListCell *cell;
+
+	foreach (cell, lcons_oid(object->relid, list_copy(object->parts)))
+		if (get_rel_relkind(lfirst_oid(cell)) != '\0')
+			performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(cell), 0}, DROP_CASCADE,
+							PERFORM_DELETION_INTERNAL);
 }
 
 /*
  * An event trigger, so that it also sees what goes by CASCADE, DROP SCHEMA or DROP OWNED.  In a
- * copy that has not been resumed, the parts are not bound to their object, and are dropped here.
+ * copy that has not been resumed, an object and its parts are not bound, so the rest go here.
  */
 Datum
 streaming_forget_dropped(PG_FUNCTION_ARGS)
@@ -244,21 +262,20 @@ streaming_forget_dropped(PG_FUNCTION_ARGS)
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		elog(ERROR, "not fired by the event trigger manager");
-	foreach (cell, catalog_installed() ? object_list() : NIL)
+	if (!catalog_installed())
+		PG_RETURN_VOID();
+	foreach (cell, object_list())
 	{
 		Object *object = lfirst(cell);
-		ListCell *part;
 
-		if (!was_dropped_here(object))
+		if (!is_doomed(object))
 			continue;
 		object_delete(object);
 		segments_drop(object);
-		foreach (part, object->parts)
-			if (get_rel_relkind(lfirst_oid(part)) != '\0')
-				performDeletion(&(ObjectAddress){RelationRelationId, lfirst_oid(part), 0},
-								DROP_CASCADE, PERFORM_DELETION_INTERNAL);
+		drop_remains(object);
 		if (pool)
 			pool_notify_at_commit();
 	}
+	type_guard_dropped();
 	PG_RETURN_VOID();
 }

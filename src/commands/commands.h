@@ -43,4 +43,9 @@ extern void drop_objects(const Command *command);
 /* Refuses stock statements that would break a stream or a view. */
 extern void guard_utility(Node *statement);
 
+/* These refuse changes to the types of stored rows.  The last is for the sql_drop event trigger. */
+extern void type_guard_init(void);
+extern void type_guard_utility(Node *statement);
+extern void type_guard_dropped(void);
+
 #endif

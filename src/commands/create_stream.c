@@ -3,7 +3,7 @@
  *	  CREATE STREAM.
  *
  * The WATERMARK clause becomes an option of its column, and so follows it through renames and
- *dumps.
+ * dumps.
  */
 #include "postgres.h"
 
@@ -135,7 +135,7 @@ check_column(const Stream *stream, int index)
 		refuse_column(stream, index, "cannot have a watermark, because it is not a timestamp",
 					  "Declare it as timestamptz. If messages hold a number, set epoch_unit too.");
 	if (column->watermark_delay != OPTION_OFF && index != stream->time_column)
-		refuse_column(stream, index, "is a second event time", "Give a stream one watermark.");
+		refuse_column(stream, index, "is one of two event times", "Give a stream one watermark.");
 	if (pushes_arrival && type != TIMESTAMPTZOID)
 		refuse_column(stream, index, "cannot hold the time of arrival",
 					  "Declare it as timestamptz.");

@@ -142,6 +142,7 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 		return;
 	}
 	guard_utility(node);
+	type_guard_utility(node);
 	notify_workers(node);
 	if (!OidIsValid(database = database_to_vacate(node)))
 	{
@@ -165,4 +166,5 @@ commands_init(void)
 {
 	next_hook = ProcessUtility_hook ? ProcessUtility_hook : standard_ProcessUtility;
 	ProcessUtility_hook = process_utility;
+	type_guard_init();
 }

@@ -4,7 +4,7 @@
  *
  * A state of an SQL type is loaded and carried on, so rows are added just as one long aggregation
  * would add them.  Any other starts afresh in each run, and is merged into the stored one at its
- *end.
+ * end.
  */
 #include "postgres.h"
 
