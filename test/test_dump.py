@@ -1,0 +1,83 @@
+"""A restored database waits paused, and then goes on exactly."""
+
+import subprocess
+
+import psycopg2
+import pytest
+
+SCHEMA = """
+    CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad');
+    CREATE TYPE pair AS (m mood, n int);
+    CREATE STREAM s (ts timestamptz, m mood, p pair, x numeric CHECK (x >= 0),
+                     WATERMARK FOR ts AS ts - INTERVAL '1 minute');
+    CREATE TABLE plain (LIKE s);
+"""
+QUERIES = {
+    "moods": "SELECT m, p, count(*), avg(x), max(m) FROM {} GROUP BY m, p",
+    "minutes": "SELECT window_end, m, sum(x) FROM {}, tumble(ts, '1 minute') GROUP BY 1, 2",
+    "best": "SELECT p, sum(x) FROM {} GROUP BY p ORDER BY 2 DESC, 1 LIMIT 2",
+    "behind": "SELECT m, p, x FROM {}",
+}
+
+
+def feed(db, first, last):
+    for relation in ("s", "plain"):
+        db.execute(
+            f"""INSERT INTO {relation}
+                SELECT timestamptz '2020-01-01' + i * interval '1 second', m, (m, i % 2)::pair, i
+                FROM generate_series({first}, {last}) i,
+                     LATERAL (SELECT (enum_range(NULL::mood))[i % 3 + 1] AS m) chosen"""
+        )
+
+
+def run(server, database, program, *arguments, **options):
+    command = [server.installation.bindir / program, *arguments]
+    environment = server.environment(database)
+    return subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE, **options)
+
+
+@pytest.fixture(params=["psql", "pg_restore"])
+def copy(request, server, db, tmp_path):
+    db.execute(SCHEMA)
+    for name, query in QUERIES.items():
+        options = "WITH (trigger = 'manual')" if name == "behind" else ""
+        db.execute(f"CREATE CONTINUOUS VIEW {name} {options} AS {query.format('s')}")
+    feed(db, 1, 200)
+    for name in QUERIES:
+        db.catch_up(name)
+    feed(db, 201, 250)
+    db.execute("ALTER STREAM s PAUSE")
+    feed(db, 251, 270)
+
+    name, dump = f"{db.name}_copy", tmp_path / "dump"
+    db.execute(f"CREATE DATABASE {name}")
+    if request.param == "psql":
+        run(server, db.name, "pg_dump", "--file", dump)
+        run(server, name, "psql", "-X", "--set=ON_ERROR_STOP=1", "--file", dump)
+    else:
+        run(server, db.name, "pg_dump", "--format=custom", "--file", dump)
+        run(server, name, "pg_restore", "--jobs=3", "--exit-on-error", "--dbname", name, dump)
+    with server.connect(name) as database:
+        yield database
+    server.drop_database(name)
+
+
+def test_a_copy_waits_and_then_gives_exact_totals(copy):
+    assert copy.column("SELECT DISTINCT status FROM streaming.views") == ["paused"]
+    with pytest.raises(psycopg2.Error, match="resume_all"):
+        copy.catch_up("moods")
+
+    copy.execute("CALL streaming.resume_all()")
+    assert copy.value("SELECT status FROM streaming.streams") == "paused"
+    copy.execute("ALTER STREAM s RESUME")
+    feed(copy, 271, 400)
+    copy.execute(f"CREATE CONTINUOUS VIEW later AS {QUERIES['moods'].format('s')}")
+    for name, query in {**QUERIES, "later": QUERIES["moods"]}.items():
+        copy.catch_up(name)
+        assert sorted(copy.rows(f"TABLE {name}")) == sorted(copy.rows(query.format("plain")))
+
+
+def test_a_copy_can_be_dropped_without_being_resumed(copy):
+    copy.execute("DROP STREAM s CASCADE")
+    assert copy.column("SELECT name FROM streaming.views") == []
+    assert copy.column("SELECT relname FROM pg_class WHERE relname ~ '^(state|pushed)_'") == []
