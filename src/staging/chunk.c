@@ -45,7 +45,7 @@ struct ChunkCodec
 	int ncolumns;
 	int time_column;
 	int64 max_future;
-	bool has_text_forms;
+	List *settings; /* for its text forms; NIL if it has none */
 	ColumnCodec columns[FLEXIBLE_ARRAY_MEMBER];
 };
 
@@ -86,6 +86,15 @@ describe_column(ColumnCodec *column, Oid type, bool portable)
 	column->packable = column->length == -1 && get_typstorage(type) != TYPSTORAGE_PLAIN;
 }
 
+/* Text forms are written and read under these, so that they lose nothing and mean the same. */
+static List *
+portable_settings(void)
+{
+	return list_concat(list_make4("DateStyle=ISO, YMD", "IntervalStyle=postgres",
+								  "extra_float_digits=3", "search_path="),
+					   list_make3("array_nulls=on", "xmloption=content", "lc_monetary=C"));
+}
+
 ChunkCodec *
 chunk_codec(const Stream *stream)
 {
@@ -99,7 +108,8 @@ chunk_codec(const Stream *stream)
 	{
 		describe_column(&codec->columns[i], getBaseType(TupleDescAttr(stream->desc, i)->atttypid),
 						stream->source == SOURCE_PUSH);
-		codec->has_text_forms |= codec->columns[i].input != NULL;
+		if (codec->columns[i].input && codec->settings == NIL)
+			codec->settings = portable_settings();
 	}
 	return codec;
 }
@@ -218,14 +228,6 @@ judge_event_time(ChunkWriter *writer, ChunkEntry *entry, TimestampTz time, Times
 	writer->max_event_time = Max(writer->max_event_time, time);
 }
 
-/* Settings under which a text form loses nothing and can be read back under any others. */
-static Identity
-assume_portable_output(void)
-{
-	return identity_assume(GetUserId(), list_make4("DateStyle=ISO, YMD", "IntervalStyle=postgres",
-												   "extra_float_digits=3", "search_path="));
-}
-
 const ChunkEntry *
 chunk_add_row(ChunkWriter *writer, uint32 offset, const Datum *values, const bool *nulls,
 			  TimestampTz arrival)
@@ -242,8 +244,8 @@ chunk_add_row(ChunkWriter *writer, uint32 offset, const Datum *values, const boo
 	for (Size i = 0; i < bitmap_size; i += MAXIMUM_ALIGNOF)
 		memset(buffer->data + bitmap + i, 0, MAXIMUM_ALIGNOF);
 
-	if (codec->has_text_forms)
-		caller = assume_portable_output();
+	if (codec->settings)
+		caller = identity_assume(GetUserId(), codec->settings);
 	for (int i = 0; i < codec->ncolumns; i++)
 	{
 		if (nulls[i])
@@ -251,7 +253,7 @@ chunk_add_row(ChunkWriter *writer, uint32 offset, const Datum *values, const boo
 		else
 			append_value(buffer, &end, &codec->columns[i], values[i]);
 	}
-	if (codec->has_text_forms)
+	if (codec->settings)
 		identity_restore(caller);
 
 	entry = complete_entry(writer, end, offset);
@@ -331,7 +333,10 @@ chunk_read_row(const ChunkCodec *codec, const ChunkEntry *entry, Datum *values, 
 {
 	const uint8 *bitmap = (const uint8 *) entry->body;
 	const char *at = entry->body + (codec->ncolumns + 7) / 8;
+	Identity caller = {0};
 
+	if (unlikely(codec->settings))
+		caller = identity_assume(GetUserId(), codec->settings);
 	for (int i = 0; i < codec->ncolumns; i++)
 	{
 		const ColumnCodec *column = &codec->columns[i];
@@ -359,6 +364,8 @@ chunk_read_row(const ChunkCodec *codec, const ChunkEntry *entry, Datum *values, 
 			at += VARSIZE_ANY(at);
 		}
 	}
+	if (unlikely(codec->settings))
+		identity_restore(caller);
 }
 
 const char *
