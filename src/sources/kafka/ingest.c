@@ -24,6 +24,9 @@
 #define BACKLOG_OFFSETS 10000
 #define BACKLOG_WAIT_MS 20
 
+#define PREFETCH_DISTANCE 4
+#define PREFETCH_BYTES 512
+
 /* How long a slow reader may hold up the others before it has to read Kafka again for itself. */
 #define PATIENCE_MS 1000
 
@@ -228,6 +231,20 @@ handle_message(Turn *turn, const rd_kafka_message_t *raw)
 	}
 }
 
+/* Messages were written by another thread, and so most likely into another core's cache. */
+static inline void
+prefetch(const KafkaIntake *kafka)
+{
+	const rd_kafka_message_t *soon;
+
+	if (kafka->next_message + 2 * PREFETCH_DISTANCE >= kafka->nmessages)
+		return;
+	__builtin_prefetch(kafka->messages[kafka->next_message + 2 * PREFETCH_DISTANCE]);
+	soon = kafka->messages[kafka->next_message + PREFETCH_DISTANCE];
+	for (size_t at = 0; at < Min(soon->len, PREFETCH_BYTES); at += 64)
+		__builtin_prefetch((const char *) soon->payload + at);
+}
+
 static void
 handle_messages(void *argument)
 {
@@ -236,6 +253,7 @@ handle_messages(void *argument)
 
 	for (; kafka->next_message < kafka->nmessages && !turn->lost; kafka->next_message++)
 	{
+		prefetch(kafka);
 		handle_message(turn, kafka->messages[kafka->next_message]);
 		rd_kafka_message_destroy(kafka->messages[kafka->next_message]);
 	}
