@@ -79,6 +79,17 @@ def test_prepared_transactions_count_when_they_commit(new_server):
         db.wait_for_rows("TABLE v", [(3, 13)])
 
 
+def test_a_prepared_transaction_may_install_everything(new_server):
+    with new_server({"max_prepared_transactions": 1}).connect() as db:
+        db.execute(
+            f"""BEGIN; CREATE EXTENSION streaming; CREATE STREAM s (x int);
+                CREATE CONTINUOUS VIEW v {TOTALS}; INSERT INTO s VALUES (5);
+                PREPARE TRANSACTION 'all'"""
+        )
+        db.execute("COMMIT PREPARED 'all'")
+        db.wait_for_rows("TABLE v", [(1, 5)])
+
+
 def test_a_rate_stream_gives_each_value_once_and_closes_windows(db):
     db.execute("CREATE STREAM s WITH (source = 'rate', rows_per_second = 1000)")
     db.execute("CREATE CONTINUOUS VIEW copied AS SELECT value FROM s")

@@ -9,6 +9,7 @@
 #include "commands/defrem.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/inval.h"
 #include "utils/syscache.h"
 
 #include "catalog/tables.h"
@@ -113,14 +114,22 @@ release_database(int code, Datum database)
 	pool_release(DatumGetObjectId(database));
 }
 
-/* Changes that reach the workers by no other way. */
+/* The prepared transaction may be the very one that installed the extension. */
+static bool
+is_installed_by_now(void)
+{
+	AcceptInvalidationMessages();
+	return OidIsValid(catalog_relation("objects", true));
+}
+
+/* Changes, just made, that reach the workers by no other way. */
 static void
 notify_workers(Node *statement)
 {
 	bool commits_prepared = IsA(statement, TransactionStmt) &&
 							((TransactionStmt *) statement)->kind == TRANS_STMT_COMMIT_PREPARED;
 
-	if (commits_prepared ||
+	if ((commits_prepared && is_installed_by_now()) ||
 		((IsA(statement, DropStmt) || IsA(statement, DropOwnedStmt)) && pool_serves(MyDatabaseId)))
 		pool_notify_at_commit();
 }
@@ -143,11 +152,11 @@ process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 	}
 	guard_utility(node);
 	type_guard_utility(node);
-	notify_workers(node);
 	if (!OidIsValid(database = database_to_vacate(node)))
 	{
 		next_hook(planned, text, read_only_tree, context, parameters, environment, destination,
 				  completion);
+		notify_workers(node);
 		return;
 	}
 
