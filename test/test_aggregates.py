@@ -43,6 +43,7 @@ SAMPLES = {
 }
 INSTANCES = {
     '"any"': "text",
+    "anyelement": "integer",
     "anynonarray": "integer",
     "anyarray": "integer[]",
     "anyenum": "mood",
