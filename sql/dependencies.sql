@@ -21,6 +21,13 @@ TABLE remains;
 DROP STREAM s;
 DROP FUNCTION twice;
 
+-- These would be gone at the end of the session.
+\set VERBOSITY terse
+CREATE DOMAIN pg_temp.fleeting AS int;
+CREATE STREAM bad (x pg_temp.fleeting);
+CREATE CONTINUOUS VIEW bad AS SELECT x FROM s WHERE x::pg_temp.fleeting > 0;
+\set VERBOSITY default
+
 -- Names do not matter.
 CREATE SCHEMA elsewhere;
 ALTER STREAM s RENAME TO renamed;

@@ -4,11 +4,17 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_depend.h"
+#include "catalog/pg_rewrite.h"
 #include "fmgr.h"
 #include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
+#include "utils/fmgroids.h"
 
 #include "catalog/progress.h"
 #include "catalog/tables.h"
@@ -59,9 +65,45 @@ command_bind_parts(const Object *object)
 	}
 }
 
+/* What is temporary goes with its session, unseen by the event trigger that tidies up after DROP.
+ */
+static void
+check_nothing_temporary(const Object *object, Oid class, Oid dependent)
+{
+	Relation catalog = table_open(DependRelationId, AccessShareLock);
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&keys[0], Anum_pg_depend_classid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(class));
+	ScanKeyInit(&keys[1], Anum_pg_depend_objid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(dependent));
+	scan = systable_beginscan(catalog, DependDependerIndexId, true, NULL, 2, keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+		ObjectAddress used = {dependency->refclassid, dependency->refobjid, 0};
+
+		if (is_objectclass_supported(used.classId) &&
+			isAnyTempNamespace(get_object_namespace(&used)))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a %s cannot use a temporary object", object_noun(object->kind)),
+					errdetail("It depends on %s.", getObjectDescription(&used, false)),
+					errhint("Create that in an ordinary schema."));
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
 void
 command_register(Object *object)
 {
+	check_nothing_temporary(object, RelationRelationId, object->relid);
+	if (object->kind == KIND_VIEW)
+		check_nothing_temporary(
+			object, RewriteRelationId,
+			get_rewrite_oid(linitial_oid(object->parts), ViewSelectRuleName, false));
 	command_bind_parts(object);
 	object_save(object);
 	counters_create(object->id);
