@@ -56,6 +56,13 @@ INSERT INTO typed (d) VALUES (0);
 CALL streaming.catch_up('typed_view');
 SELECT count(*) FROM typed_view v JOIN plain ON v::text = plain::text;
 
+-- And whatever the reader's.
+SET array_nulls = off;
+CREATE CONTINUOUS VIEW nulls AS SELECT t FROM typed WHERE t IS NOT NULL;
+CALL streaming.catch_up('nulls');
+SELECT t FROM nulls UNION ALL SELECT t FROM typed WHERE t IS NOT NULL;
+RESET array_nulls;
+
 -- Rows from the future count, but do not move the watermark.
 CREATE STREAM timed (ts timestamptz, at timestamptz OPTIONS (metadata 'arrival'), WATERMARK FOR ts AS ts);
 CREATE CONTINUOUS VIEW days AS

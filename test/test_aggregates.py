@@ -37,7 +37,6 @@ SAMPLES = {
     "inet": ["10.0.0.1", "::1", "10.0.0.0/8"],
     "integer[]": ["{1,2}", "{1,NULL}", "{-4,0}"],
     "mood": ["sad", "fine", "glad"],
-    "pair": ["(1,a)", "(1,)", "(2,b)"],
     "int4range": ["[1,10)", "[3,20)", "(,8)"],
     "int4multirange": ["{[1,5),[7,9)}", "{[2,8)}"],
 }
@@ -47,7 +46,6 @@ INSTANCES = {
     "anynonarray": "integer",
     "anyarray": "integer[]",
     "anyenum": "mood",
-    "record": "pair",
     "anyrange": "int4range",
     "anymultirange": "int4multirange",
 }
@@ -92,7 +90,9 @@ def built_in_calls(db):
     aggregates = db.rows(
         """SELECT proname, proargtypes::regtype[]::text[]
            FROM pg_aggregate JOIN pg_proc ON oid = aggfnoid
-           WHERE aggcombinefn <> 0 OR proname IN %s ORDER BY oid""",
+           WHERE (aggcombinefn <> 0 OR proname IN %s)
+             AND prorettype <> 'record'::regtype  -- no column can hold that
+           ORDER BY oid""",
         [COLLECTORS],
     )
     for name, types in aggregates:
@@ -110,7 +110,6 @@ def built_in_calls(db):
 @pytest.mark.parametrize("unusual", [[], UNUSUAL_NUMBERS], ids=["finite", "NaN"])
 def test_every_built_in_aggregate(db, unusual):
     db.execute("CREATE TYPE mood AS ENUM ('sad', 'fine', 'glad')")
-    db.execute("CREATE TYPE pair AS (a int, b text)")
     generator = random.Random(7)
     samples = dict(SAMPLES)
     for name in ("numeric", "real", "double precision"):

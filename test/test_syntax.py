@@ -1,4 +1,4 @@
-"""Our statements work wherever a stock one does, and through streaming.execute when switched off."""
+"""Our statements work wherever a stock one does, or else through streaming.execute."""
 
 import subprocess
 
