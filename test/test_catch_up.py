@@ -115,6 +115,7 @@ def test_failed(db):
         ("ALTER CONTINUOUS VIEW v PAUSE", "is paused"),
         ("DROP CONTINUOUS VIEW v", "has been dropped"),
         ("DROP STREAM s CASCADE", "has been dropped"),
+        ("DROP EXTENSION streaming CASCADE", "has been dropped"),
     ],
 )
 def test_stopped_during_the_wait(db, connect, locker, command, message):

@@ -130,7 +130,7 @@ class Faults:
         self.rng = random.Random(SEED)
 
     def schedule(self):
-        """Every kind of fault comes up in each round, but for the broker's, which are slow."""
+        """Each round has every kind of fault, but only one of the broker's, which are slow."""
         points = [f"{p}-{s}-commit" for p in ("intake", "batch") for s in ("before", "after")]
         targets = ("launcher", "consumed", "pushed", "view")
         kinds = [partial(f, target) for f in (self.kill, self.terminate) for target in targets]

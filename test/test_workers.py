@@ -356,9 +356,9 @@ def test_an_idle_server_writes_no_wal(new_server, mock_kafka):
     topic = mock_kafka.create_topic("events", partitions=2)
     columns = "(ts timestamptz, WATERMARK FOR ts AS ts - INTERVAL '1 second')"
     db.execute(f"CREATE STREAM pushed {columns}")
-    db.execute(
-        f"CREATE STREAM consumed {columns} WITH (brokers = '{mock_kafka.brokers}', topic = '{topic}')"
-    )
+    db.execute(f"""
+        CREATE STREAM consumed {columns}
+        WITH (brokers = '{mock_kafka.brokers}', topic = '{topic}')""")
     for i in range(20):
         db.execute(f"""
             CREATE CONTINUOUS VIEW v{i} {"WITH (trigger = '100 ms')" if i < 4 else ""} AS
