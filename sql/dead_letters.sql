@@ -56,4 +56,14 @@ CALL streaming.catch_up('summed');
 TABLE summed;
 SELECT message_offset, error FROM letters WHERE name = 'summed';
 
+-- The row that does not fit the stored state is to blame, not the rows that do not fit it.
+CREATE STREAM pairs (p int[]);
+CREATE CONTINUOUS VIEW stacked AS SELECT array_agg(p) FROM pairs;
+INSERT INTO pairs VALUES ('{1,2}');
+CALL streaming.catch_up('stacked');
+INSERT INTO pairs VALUES ('{0}'), ('{3,4}'), ('{0,0,0}'), ('{5,6}');
+CALL streaming.catch_up('stacked');
+TABLE stacked;
+SELECT payload FROM letters WHERE name = 'stacked' ORDER BY message_offset;
+
 DROP SCHEMA dead_letters_test CASCADE;

@@ -18,6 +18,10 @@ CREATE TABLE child () INHERITS (parent);
 CREATE STREAM s (o outer_row, c child, l label, x int);
 INSERT INTO s VALUES (ROW(ARRAY[('sad', 1)::inner_row]), ROW(1), 'l', 1);
 
+-- A stream cannot be a parent.
+CREATE TABLE heir () INHERITS (s);
+ALTER TABLE parent INHERIT s;
+
 -- After any of these, that row would be misread, or not read at all.
 ALTER TYPE inner_row ADD ATTRIBUTE extra int;
 ALTER TYPE inner_row DROP ATTRIBUTE n;

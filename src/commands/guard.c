@@ -71,12 +71,27 @@ refuse(const Object *object)
 				object->kind == KIND_STREAM ? "STREAM" : "CONTINUOUS VIEW"));
 }
 
+/* A child's rows would show in SELECT, though no view reads or keeps them. */
+static void
+check_parent(const RangeVar *name)
+{
+	Object *parent = registered(name);
+
+	if (parent)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot inherit from %s \"%s\"", object_noun(parent->kind), name->relname),
+				errhint("To copy its columns, use LIKE."));
+}
+
 void
 guard_utility(Node *statement)
 {
 	AlterTableStmt *alter = (AlterTableStmt *) statement;
 	ListCell *cell;
 
+	if (IsA(statement, CreateStmt) || IsA(statement, CreateForeignTableStmt))
+		foreach (cell, ((CreateStmt *) statement)->inhRelations)
+			check_parent(lfirst(cell));
 	if (!IsA(statement, AlterTableStmt))
 		return;
 	foreach (cell, alter->cmds)
@@ -85,6 +100,8 @@ guard_utility(Node *statement)
 		bool attaches = change->subtype == AT_AttachPartition;
 		Object *object;
 
+		if (change->subtype == AT_AddInherit)
+			check_parent((RangeVar *) change->def);
 		if (!attaches && !changes_shape(change, KIND_STREAM))
 			continue;
 		object = registered(attaches ? ((PartitionCmd *) change->def)->name : alter->relation);

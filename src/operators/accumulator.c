@@ -209,6 +209,8 @@ accumulator_add(Accumulator *self, LiveState *state, ExprContext *context, Tuple
 		argument->value = operand_value(&self->arguments[i], context, row, &argument->isnull);
 		any_null |= argument->isnull;
 	}
+	if (state == NULL)
+		return;
 	if (call->flinfo->fn_strict && (any_null || state->null))
 	{
 		if (!any_null && state->unset)

@@ -28,6 +28,7 @@ extern Accumulator *accumulator_make(const AggregateCall *call, AggState *host);
 /* Begins a run for one group.  stored is NULL for a new group. */
 extern void accumulator_start(Accumulator *self, LiveState *state, const NullableDatum *stored);
 
+/* With no state, this only evaluates the filter and the arguments. */
 extern void accumulator_add(Accumulator *self, LiveState *state, ExprContext *context,
 							TupleTableSlot *row);
 

@@ -110,6 +110,8 @@ start_group(AggregateStage *self, LiveGroup *group)
 		if ((group->late = group->closes_at <= run->watermark))
 			return;
 	}
+	if (run->rehearsal)
+		return;
 
 	run->blame = BLAME_NOBODY;
 	stored = begin_state_row(self, group);
@@ -147,7 +149,8 @@ aggregate_put(Stage *stage, TupleTableSlot *row, int weight)
 		return;
 	}
 	for (int i = 0; i < self->ncalls; i++)
-		accumulator_add(self->accumulators[i], &group->states[i], context, row);
+		accumulator_add(self->accumulators[i], stage->run->rehearsal ? NULL : &group->states[i],
+						context, row);
 	if (++self->rows % ROWS_PER_MEMORY_CHECK == 0 &&
 		MemoryContextMemAllocated(self->groups.memory, true) > MEMORY_LIMIT)
 		stage->run->full = true;

@@ -41,7 +41,7 @@ typedef struct Run
 	TimestampTz watermark; /* windows that end by this one closed before this batch */
 	TimestampTz closing;   /* those that end by this one close in this run */
 	bool careful;		   /* compute each group's result in a subtransaction of its own */
-	bool rehearsal;		   /* this run only looks for rows that fail, and writes nothing */
+	bool rehearsal;		   /* only evaluate expressions, to find the rows that fail */
 
 	/* Set by the stages. */
 	Blame blame;

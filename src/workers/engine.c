@@ -5,9 +5,9 @@
  * A subtransaction for each row would double its cost, so there is one for each run.  When the data
  * raises an error, the run is rolled back and tried again in a way that depends on who is to blame:
  *
- *	one row			without it; but first the rest are rehearsed, to find all such rows in one pass
- *	some row		in halves, until one row is left
- *	one group		with a subtransaction for each group's result
+ *	one row			without it.  A rehearsal finds, in one pass, all rows whose expressions fail.
+ *What fails in an aggregate depends on the rows before it, so those are run first some row		in
+ *halves, until one row is left one group		with a subtransaction for each group's result
  */
 #include "postgres.h"
 
@@ -31,6 +31,7 @@ typedef struct Trial
 	int nrows;
 	TimestampTz closing;
 	int64 late_rows;
+	bool rehearsed;
 	bool has_rejections;
 } Trial;
 
@@ -134,27 +135,29 @@ try_rows(Trial *trial, int first, int end)
 }
 
 static void
-reject(InputRow *row, ErrorData *error)
+reject(Trial *trial, int row, ErrorData *error)
 {
-	row->rejection = attempt_describe(error);
+	trial->rows[row].rejection = attempt_describe(error);
+	trial->has_rejections = true;
 	FreeErrorData(error);
 }
 
 static void
-rehearse(Trial *trial, int first, int end)
+rehearse(Trial *trial, int first)
 {
 	Run *run = &trial->engine->pipeline->run;
 
 	run->rehearsal = true;
-	while (first < end)
+	while (first < trial->nrows)
 	{
-		ErrorData *error = try_rows(trial, first, end);
+		ErrorData *error = try_rows(trial, first, trial->nrows);
 
 		if (error)
-			reject(&trial->rows[trial->next++], error);
+			reject(trial, trial->next++, error);
 		first = trial->next;
 	}
 	run->rehearsal = false;
+	trial->rehearsed = true;
 }
 
 typedef struct Description
@@ -258,6 +261,10 @@ engine_run(Engine *engine, InputRow *rows, int nrows, TimestampTz watermark, Tim
 		}
 		else if (run->blame == BLAME_GROUP && !run->careful)
 			run->careful = true;
+		else if (run->blame == BLAME_ROW && !stops && !trial.rehearsed)
+			rehearse(&trial, first);
+		else if (culprit > first)
+			end = culprit;
 		else if (run->blame != BLAME_ROW && trial.next - first > 1)
 			end = first + (trial.next - first) / 2;
 		else if (culprit == nrows || rows[culprit].rejection)
@@ -265,11 +272,7 @@ engine_run(Engine *engine, InputRow *rows, int nrows, TimestampTz watermark, Tim
 		else if (stops)
 			return explain_stop(&trial, error->message, &rows[culprit]);
 		else
-		{
-			reject(&rows[culprit], error);
-			trial.has_rejections = true;
-			rehearse(&trial, culprit + 1, end);
-		}
+			reject(&trial, culprit, error);
 	}
 	pipeline_reset(engine->pipeline);
 	return NULL;
