@@ -67,6 +67,8 @@ def test_views_that_fall_behind_neither_hold_others_up_nor_lose_rows(db, kafka, 
 def test_more_laggards_than_feeds(db, kafka):
     """The views start too far apart to be worth one feed for any two."""
     apart, views = 101000, 6
+    db.execute("ALTER SYSTEM SET streaming.staging_size = '8MB'")
+    db.execute("SELECT pg_reload_conf()")
     topic = kafka.create_topic()
     kafka.producer({"linger.ms": 50}).produce(topic, [b"{}"] * (apart * (views - 1) + 10))
     with db.transaction():
