@@ -144,6 +144,7 @@ create_tables(Object *object, const ViewPlan *plan)
 		catalog_execute(store_table_sql(lfirst(cell), psprintf("streaming.%s", name)));
 		object->parts = lappend_oid(object->parts, catalog_relation(name, false));
 		catalog_execute(store_indexes_sql(lfirst(cell), llast_oid(object->parts)));
+		catalog_execute(store_no_statistics_sql(llast_oid(object->parts)));
 		identity_restore(user);
 	}
 }

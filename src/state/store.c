@@ -110,6 +110,33 @@ store_indexes_sql(const StoreLayout *layout, Oid relid)
 	return sql.data;
 }
 
+char *
+store_no_statistics_sql(Oid relid)
+{
+	Relation table = table_open(relid, AccessShareLock);
+	StringInfoData sql;
+	ListCell *cell;
+
+	initStringInfo(&sql);
+	appendStringInfo(&sql, "ALTER TABLE %s", catalog_qualified_name(relid));
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+		appendStringInfo(
+			&sql, "%s ALTER %s SET STATISTICS 0", i > 0 ? "," : "",
+			quote_identifier(NameStr(TupleDescAttr(RelationGetDescr(table), i)->attname)));
+	foreach (cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		for (int i = 0; i < index->rd_index->indnkeyatts; i++)
+			if (index->rd_index->indkey.values[i] == InvalidAttrNumber)
+				appendStringInfo(&sql, "; ALTER INDEX %s ALTER %d SET STATISTICS 0",
+								 catalog_qualified_name(lfirst_oid(cell)), i + 1);
+		index_close(index, NoLock);
+	}
+	table_close(table, NoLock);
+	return sql.data;
+}
+
 /* A result table's indexes are its owner's to rename and rebuild, so we go by their shape. */
 static bool
 is_key_index(Relation index, const StoreLayout *layout)

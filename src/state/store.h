@@ -34,6 +34,12 @@ typedef struct Store Store;
 extern char *store_table_sql(const StoreLayout *layout, const char *table);
 extern char *store_indexes_sql(const StoreLayout *layout, Oid relid);
 
+/*
+ * Keeps ANALYZE from looking at the values in a table and its indexes.  It would call functions
+ * that any user can supply, such as a range's subtype_diff, as the table's owner.
+ */
+extern char *store_no_statistics_sql(Oid relid);
+
 /* Open it and close it in the same subtransaction. */
 extern Store *store_open(Oid relid, const StoreLayout *layout);
 extern void store_close(Store *store);
