@@ -390,7 +390,11 @@ prepare_to_write(Store *store)
 	MemoryContextSwitchTo(caller);
 }
 
-static void
+/*
+ * Switches to the executor's memory, and returns the caller's.  The executor keeps what it first
+ * allocates, such as a trigger's function, for longer than our callers' memory lasts.
+ */
+static MemoryContext
 begin_write(Store *store, bool of_stored_row)
 {
 	bool null;
@@ -404,6 +408,7 @@ begin_write(Store *store, bool of_stored_row)
 							 store->stored, MinTransactionIdAttributeNumber, &null))))
 		CommandCounterIncrement();
 	store->estate->es_output_cid = GetCurrentCommandId(true);
+	return MemoryContextSwitchTo(store->estate->es_query_cxt);
 }
 
 static TupleTableSlot *
@@ -420,23 +425,29 @@ changed_row(Store *store, const Datum *values, const bool *nulls)
 void
 store_insert(Store *store, const Datum *values, const bool *nulls)
 {
-	begin_write(store, false);
+	MemoryContext caller = begin_write(store, false);
+
 	ExecSimpleRelationInsert(store->target, store->estate, changed_row(store, values, nulls));
+	MemoryContextSwitchTo(caller);
 }
 
 void
 store_update(Store *store, const Datum *values, const bool *nulls)
 {
-	begin_write(store, true);
+	MemoryContext caller = begin_write(store, true);
+
 	ExecSimpleRelationUpdate(store->target, store->estate, &store->recheck, store->stored,
 							 changed_row(store, values, nulls));
+	MemoryContextSwitchTo(caller);
 }
 
 void
 store_delete(Store *store)
 {
-	begin_write(store, true);
+	MemoryContext caller = begin_write(store, true);
+
 	ExecSimpleRelationDelete(store->target, store->estate, &store->recheck, store->stored);
+	MemoryContextSwitchTo(caller);
 }
 
 bool
