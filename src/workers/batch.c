@@ -43,6 +43,26 @@ batch_watermark_delay(const Engine *engine, const Stream *stream)
 	return own != OPTION_OFF ? own : stream->watermark_delay;
 }
 
+/*
+ * An intake commits a reader's first positions before it reports the ends that they go by.  So only
+ * a report made after we saw a position can prove that it is past the end.  This asks for one if
+ * need be, and returns false until it has come, which will be news.
+ */
+static bool
+report_is_conclusive(Batch *batch, Supply *supply, const Reader *reader)
+{
+	if (!reader_is_past_end(reader) ||
+		(supply->doubted != 0 && reader->report.as_of >= supply->doubted))
+		return true;
+	if (supply->doubted == 0)
+	{
+		supply->doubted = shared_ticket();
+		batch->more |= board_ask(supply->relid, supply->doubted);
+	}
+	batch->waiting_for = psprintf("stream \"%s\" to confirm where it ends", reader->stream->name);
+	return false;
+}
+
 /* Returns false if the view must stop. */
 static bool
 check_for_loss(Work *work, Reader *reader)
@@ -243,7 +263,6 @@ look_ahead(Work *work)
 	TimestampTz next_close = work->outcome.next_close;
 
 	batch->reached = true;
-	batch->due = DT_NOEND;
 	for (int i = 0; i < work->nreaders; i++)
 	{
 		const Reader *reader = work->readers[i];
@@ -274,18 +293,25 @@ batch_run(Batch *batch)
 	Work work = {batch, engine, list_length(engine->plan->streams), .memory = CurrentMemoryContext};
 
 	batch->report.started_at = GetCurrentTimestamp();
+	batch->due = DT_NOEND;
 	work.counters = counters_load(id);
 	work.readers = palloc(sizeof(Reader *) * work.nreaders);
 	for (int i = 0; i < work.nreaders; i++)
 	{
 		const Stream *stream = list_nth(engine->plan->streams, i);
-		const Supply *supply = &batch->supplies[i];
+		Supply *supply = &batch->supplies[i];
 
 		/* Rows past one target may be what keeps the intake from fetching those before another. */
 		bool bounded = batch->bounded && !supply->report.throttled;
 
 		stream_check_select(stream, engine->view->owner);
 		work.readers[i] = reader_open(stream, id, supply->report, bounded ? supply->targets : NIL);
+		if (!report_is_conclusive(batch, supply, work.readers[i]))
+			return;
+	}
+	for (int i = 0; i < work.nreaders; i++)
+	{
+		batch->supplies[i].doubted = 0;
 		if (!check_for_loss(&work, work.readers[i]))
 			return;
 	}

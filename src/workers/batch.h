@@ -15,6 +15,7 @@ typedef struct Supply
 	StreamReport report;	  /* for the batch at hand */
 	List *targets;			  /* Bounds to be reached in the current round */
 	TimestampTz gained_until; /* the watermark has gained the idle time up to here */
+	Ticket doubted;			  /* when a position was seen past the reported end; else 0 */
 	bool needs_intake;		  /* its intake must hear that this batch has committed */
 } Supply;
 

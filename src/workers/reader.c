@@ -292,6 +292,23 @@ reader_name_cursor(const Reader *reader, int index)
 		reader, &(Position){.topic = (char *) report->topic, .partition = report->partition});
 }
 
+bool
+reader_is_past_end(const Reader *reader)
+{
+	for (int i = 0; i < reader->ncursors; i++)
+	{
+		const Cursor *cursor = &reader->cursors[i];
+		const PartitionReport *report;
+
+		if (cursor->position == NULL || cursor->slot < 0)
+			continue;
+		report = &reader->report.partitions[cursor->slot];
+		if (report->low != OFFSET_UNKNOWN && cursor->position->next_offset > report->end)
+			return true;
+	}
+	return false;
+}
+
 char *
 reader_find_loss(Reader *reader, bool skip)
 {

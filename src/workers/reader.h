@@ -72,6 +72,9 @@ extern char *reader_name_cursor(const Reader *reader, int index);
 /* Moves the watermark as far as the rows taken and the marks reached allow. */
 extern void reader_advance_watermark(Reader *reader, int64 delay);
 
+/* Is a position beyond its partition's end?  The report may just be the older of the two. */
+extern bool reader_is_past_end(const Reader *reader);
+
 /*
  * If the source no longer has what a cursor needs next, says so.  If skip is set, the cursor moves
  * to the earliest that there is.
