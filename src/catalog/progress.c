@@ -213,6 +213,22 @@ mark_create(int32 stream, const Bound *bound)
 	catalog_insert("marks", values, NULL);
 }
 
+/* Finds the same mark's Bound on the same partition, among those at the end of the list. */
+static Bound *
+find_repeated(List *bounds, const Bound *bound)
+{
+	for (int i = list_length(bounds) - 1; i >= 0; i--)
+	{
+		Bound *other = list_nth(bounds, i);
+
+		if (other->watermark != bound->watermark)
+			break;
+		if (other->partition == bound->partition && strcmp(other->topic, bound->topic) == 0)
+			return other;
+	}
+	return NULL;
+}
+
 List *
 marks_above(int32 stream, TimestampTz watermark)
 {
@@ -227,12 +243,16 @@ marks_above(int32 stream, TimestampTz watermark)
 	while (catalog_next(&scan))
 	{
 		Bound *bound = palloc(sizeof(Bound));
+		Bound *repeated;
 
 		bound->watermark = DatumGetTimestampTz(scan.values[1]);
 		bound->topic = TextDatumGetCString(scan.values[2]);
 		bound->partition = DatumGetInt32(scan.values[3]);
 		bound->offset = DatumGetInt64(scan.values[4]);
-		bounds = lappend(bounds, bound);
+		if ((repeated = find_repeated(bounds, bound)) != NULL)
+			repeated->offset = Min(repeated->offset, bound->offset);
+		else
+			bounds = lappend(bounds, bound);
 	}
 	catalog_end(&scan);
 	return bounds;

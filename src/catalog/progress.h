@@ -79,7 +79,10 @@ extern void position_save(const Input *input, Position *position);
 
 extern void mark_create(int32 stream, const Bound *bound);
 
-/* The Bounds of the marks that would raise this watermark, lowest mark first. */
+/*
+ * The Bounds of the marks that would raise this watermark, lowest mark first.  A mark that was set
+ * more than once counts where it was first set.
+ */
 extern List *marks_above(int32 stream, TimestampTz watermark);
 
 #endif
