@@ -15,8 +15,8 @@
  * leaves the codes that users invent for RAISE on the side of the data.
  */
 static const char *const environment_classes[] = {
-	"08", "0A", "25", "26", "28", "2D", "3D", "3F", "40",
-	"42", "53", "55", "57", "58", "72", "F0", "HV", "XX",
+	"08", "25", "26", "28", "2D", "3D", "3F", "40", "42",
+	"53", "55", "57", "58", "72", "F0", "HV", "XX",
 };
 
 ErrorData *
@@ -51,6 +51,10 @@ attempt_blames_data(const ErrorData *error)
 {
 	const char *state = unpack_sql_state(error->sqlerrcode);
 
+	/* Casts raise these for a bad value: NaN to integer, or text to tsquery or jsonpath. */
+	if (error->sqlerrcode == ERRCODE_FEATURE_NOT_SUPPORTED ||
+		error->sqlerrcode == ERRCODE_SYNTAX_ERROR)
+		return true;
 	for (size_t i = 0; i < lengthof(environment_classes); i++)
 		if (strncmp(state, environment_classes[i], 2) == 0)
 			return false;
