@@ -32,6 +32,7 @@ typedef struct ViewTask
 	TimestampTz due; /* see Batch */
 
 	Ticket round; /* the moment that the current round goes by, or 0 */
+	TimestampTz round_began;
 	bool round_was_asked;
 	bool has_targets;
 	MemoryContext round_memory;
@@ -145,7 +146,7 @@ consider_round(Task *task, ViewTask *self)
 		self->round = asked ? card->asked : shared_ticket();
 		self->round_was_asked = asked;
 		self->has_targets = false;
-		card->last_round = now;
+		self->round_began = now;
 	}
 	else if (self->round != 0 && self->round_was_asked && !asked)
 		self->round = 0;
@@ -253,7 +254,10 @@ publish(const Task *task, ViewTask *self, Batch *batch)
 	/* With a cap that the user has set, each firing of the trigger is one batch. */
 	if (in_round && (batch->reached || (!self->round_was_asked && batch->counts &&
 										options->max_batch_rows != OPTION_OFF)))
+	{
 		self->round = 0;
+		card->last_round = self->round_began;
+	}
 	card->reading = self->round != 0;
 	board_unlock(card);
 
