@@ -9,6 +9,7 @@
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
 #include "miscadmin.h"
+#include "pgtime.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
@@ -44,6 +45,7 @@ struct ChunkCodec
 {
 	int ncolumns;
 	int time_column;
+	pg_tz *zone; /* whose clocks the event time reads, if it has no zone of its own; else NULL */
 	int64 max_future;
 	List *settings; /* for its text forms; NIL if it has none */
 	ColumnCodec columns[FLEXIBLE_ARRAY_MEMBER];
@@ -95,6 +97,15 @@ portable_settings(void)
 					   list_make3("array_nulls=on", "xmloption=content", "lc_monetary=C"));
 }
 
+static pg_tz *
+event_time_zone(const Stream *stream)
+{
+	if (stream->time_column < 0 ||
+		getBaseType(TupleDescAttr(stream->desc, stream->time_column)->atttypid) != TIMESTAMPOID)
+		return NULL;
+	return stream->source == SOURCE_PUSH ? session_timezone : pg_tzset(stream->time_zone);
+}
+
 ChunkCodec *
 chunk_codec(const Stream *stream)
 {
@@ -103,6 +114,7 @@ chunk_codec(const Stream *stream)
 
 	codec->ncolumns = ncolumns;
 	codec->time_column = stream->time_column;
+	codec->zone = event_time_zone(stream);
 	codec->max_future = stream->max_future;
 	for (int i = 0; i < ncolumns; i++)
 	{
@@ -118,6 +130,7 @@ void
 chunk_writer_init(ChunkWriter *writer, const ChunkCodec *codec)
 {
 	writer->codec = codec;
+	writer->zone_second = PG_INT64_MIN;
 	initStringInfo(&writer->buffer);
 	chunk_writer_reset(writer);
 }
@@ -213,12 +226,29 @@ complete_entry(ChunkWriter *writer, Size end, uint32 offset)
 	return entry;
 }
 
+/* What the clock that the event time goes by read at this instant. */
+static inline Timestamp
+clock_reading(ChunkWriter *writer, TimestampTz instant)
+{
+	if (likely(writer->codec->zone == NULL))
+		return instant;
+	if (instant / USECS_PER_SEC != writer->zone_second)
+	{
+		pg_time_t time = timestamptz_to_time_t(instant);
+
+		writer->zone_offset = pg_localtime(&time, writer->codec->zone)->tm_gmtoff * USECS_PER_SEC;
+		writer->zone_second = instant / USECS_PER_SEC;
+	}
+	return instant + writer->zone_offset;
+}
+
 static inline void
 judge_event_time(ChunkWriter *writer, ChunkEntry *entry, TimestampTz time, TimestampTz arrival)
 {
 	int64 max_future = writer->codec->max_future;
 
-	if (TIMESTAMP_IS_NOEND(time) || (max_future != OPTION_OFF && time > arrival + max_future))
+	if (TIMESTAMP_IS_NOEND(time) ||
+		(max_future != OPTION_OFF && time > clock_reading(writer, arrival) + max_future))
 	{
 		entry->flags |= ENTRY_FUTURE;
 		writer->future_rows++;

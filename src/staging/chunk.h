@@ -49,6 +49,10 @@ typedef struct ChunkWriter
 	int32 nentries;
 	int32 future_rows;
 	TimestampTz max_event_time;
+
+	/* How far east the event time's zone was, in the second of the last arrival. */
+	int64 zone_second;
+	int64 zone_offset;
 } ChunkWriter;
 
 /* The codec lives as long as the current memory context, and so must the stream. */
