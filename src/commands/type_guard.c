@@ -127,6 +127,20 @@ has_new_type(Oid relid, AttrNumber column)
 	return changed;
 }
 
+/* guard.c goes by names, before any lock is held, and does not see what a statement cascades to. */
+static void
+check_changed_column(Oid relid)
+{
+	Object *object = catalog_installed() ? object_by_relid(relid) : NULL;
+
+	if (object)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot change the columns of %s \"%s\"", object_noun(object->kind),
+					   get_rel_name(relid)),
+				errhint("Drop the %s and create it again.", object_noun(object->kind)));
+	check_type_is_unused(get_rel_type_id(relid), true);
+}
+
 static void
 watch_columns(ObjectAccessType access, Oid class, Oid relid, int column, void *argument)
 {
@@ -137,7 +151,7 @@ watch_columns(ObjectAccessType access, Oid class, Oid relid, int column, void *a
 		return;
 	if (access == OAT_POST_CREATE ||
 		(access == OAT_POST_ALTER && has_new_type(relid, (AttrNumber) column)))
-		check_type_is_unused(get_rel_type_id(relid), true);
+		check_changed_column(relid);
 }
 
 void

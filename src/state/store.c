@@ -188,6 +188,11 @@ check_columns(Relation table, TupleDesc expected)
 	TupleDesc actual = RelationGetDescr(table);
 	bool same = actual->natts == expected->natts;
 
+	/* Before PostgreSQL 16, a rule can turn an empty table into a view. */
+	if (table->rd_rel->relkind != RELKIND_RELATION)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is no longer a table", RelationGetRelationName(table)),
+				errhint("Drop the view and create it again."));
 	for (int i = 0; same && i < actual->natts; i++)
 		same = TupleDescAttr(actual, i)->atttypid == TupleDescAttr(expected, i)->atttypid;
 	if (!same)
