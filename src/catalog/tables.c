@@ -101,6 +101,16 @@ catalog_function(const char *name)
 	return function;
 }
 
+/*
+ * GetLatestSnapshot() refuses to work under a parallel plan.  A catalog snapshot does, and for a
+ * table that is no system catalog it is always new, but it lingers and holds back our xmin.
+ */
+Snapshot
+catalog_latest_snapshot(Relation table)
+{
+	return IsInParallelMode() ? GetCatalogSnapshot(RelationGetRelid(table)) : GetLatestSnapshot();
+}
+
 void
 catalog_begin(CatalogScan *scan, const char *table, const char *index, int nkeys, ScanKey keys)
 {
@@ -112,7 +122,7 @@ catalog_begin_at(CatalogScan *scan, const char *table, const char *index, int nk
 				 Snapshot snapshot)
 {
 	scan->table = table_open(catalog_relation(table, false), AccessShareLock);
-	scan->snapshot = RegisterSnapshot(snapshot ? snapshot : GetLatestSnapshot());
+	scan->snapshot = RegisterSnapshot(snapshot ? snapshot : catalog_latest_snapshot(scan->table));
 	scan->scan =
 		systable_beginscan(scan->table, index ? catalog_relation(index, false) : InvalidOid,
 						   index != NULL, scan->snapshot, nkeys, keys);

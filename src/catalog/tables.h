@@ -53,6 +53,9 @@ extern void catalog_begin_ids(CatalogScan *scan, const char *table, const char *
 extern bool catalog_next(CatalogScan *scan);
 extern void catalog_end(CatalogScan *scan);
 
+/* A snapshot of all that has committed in one of our tables, for the caller to register. */
+extern Snapshot catalog_latest_snapshot(Relation table);
+
 /*
  * Replaces the row at *tid, or inserts one if *tid is invalid, and sets *tid to the new version.
  * nulls may be NULL.

@@ -248,7 +248,7 @@ segments_range_for(const PartitionReport *partition, int64 offset)
 static List *
 read_segment(const Stream *stream, Relation table, Ticket feed, int slot, int64 offset, int64 end)
 {
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Snapshot snapshot = RegisterSnapshot(catalog_latest_snapshot(table));
 	Relation index = index_open(segment_index(table), AccessShareLock);
 	ScanKeyData keys[4];
 	SysScanDesc scan;
