@@ -45,7 +45,8 @@ CREATE STREAM bad (a int) WITH (epoch_unit = 'ms');
 CREATE STREAM bad (a int) WITH (rows_per_second = 5);
 CREATE STREAM bad WITH (source = 'rate', rows_per_second = 0);
 CREATE STREAM bad (a int) WITH (starting_offsets = 'soon');
-CREATE STREAM bad (a int) WITH (starting_offsets = 'other:0:1');
+CREATE STREAM bad WITH (source = 'rate', starting_offsets = 'other:0:1');
+CREATE STREAM bad (a int) WITH (starting_offsets = 'latest');
 CREATE STREAM bad (a int) WITH (envelope = 'upsert');
 
 -- Changes

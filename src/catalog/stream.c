@@ -14,6 +14,7 @@
 #include "utils/varlena.h"
 
 #include "catalog/stream.h"
+#include "formats/times.h"
 
 #define TOPIC_MAX_LENGTH 249
 #define TOPIC_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-"
@@ -37,7 +38,8 @@ const OptionSpec stream_options[] = {
 	{"source", option_parse_choice, FIELD(source), .choices = sources},
 	{"brokers", option_parse_text, FIELD(brokers), .alterable = true, .sources = KAFKA},
 	{"topic", parse_topics, FIELD(topics), .sources = KAFKA},
-	{"starting_offsets", starting_offsets_parse, FIELD(starting_offsets), "earliest"},
+	{"starting_offsets", starting_offsets_parse, FIELD(starting_offsets), "earliest",
+	 .sources = KAFKA | RATE},
 	{"format", option_parse_choice, FIELD(format), "json", .choices = formats, .sources = KAFKA},
 	{"epoch_unit", option_parse_choice, FIELD(epoch_unit), NULL, true, epoch_units, KAFKA},
 	{"time_zone", parse_time_zone, FIELD(time_zone), "UTC", true, .sources = KAFKA},
@@ -200,5 +202,8 @@ parse_time_zone(const OptionSpec *spec, const char *text, void *field)
 {
 	if (pg_tzset(text) == NULL)
 		option_reject(spec, text, "Give a name from pg_timezone_names, such as 'Europe/Paris'.");
+
+	/* The decoder has objections of its own, which it would raise only in the worker. */
+	(void) times_default_zone(text);
 	option_parse_text(spec, text, field);
 }
