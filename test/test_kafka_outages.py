@@ -47,6 +47,7 @@ def test_a_hundred_outages_with_client_logging(new_server, mock_kafka):
         assert set(held) == set(range(10000))
         assert caught_up(db, "totals") == [(len(held), sum(held))]
     assert "kafka FETCH" in server.log()
+    assert server.crashes() == []
 
 
 def test_rows_staged_but_not_processed_are_fetched_again_after_a_crash(new_server, kafka):

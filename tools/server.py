@@ -37,7 +37,7 @@ DEFAULT_SETTINGS: Settings = {
 }
 
 # A background worker's ordinary exit with code 1 is no crash, and matches none of these.
-CRASH = re.compile(r"terminated by signal|terminating any other active server|PANIC:|TRAP:")
+CRASH = re.compile(r"terminated by signal|terminating any other active server|PANIC:|\bTRAP:")
 READY = "database system is ready to accept"
 
 
