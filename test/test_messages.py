@@ -564,3 +564,28 @@ def test_direct_reads_agree_with_input_functions(db, streams, cases_per_type=200
             f' WHERE CASE WHEN type = %s THEN NOT agrees(input, type, "{type_name}") END',
             [type_name],
         ), type_name
+
+
+def test_a_message_is_judged_alike_after_one_of_the_same_shape(streams):
+    invalid = Refused("not valid JSON")
+    first = ('{"a": "one", "x":1,"b":2}', {"a": "one", "b": "2"})
+    cases = [
+        ('{"a": "' + "long " * 9 + '", "x":null,"b":-0}', {"a": "long " * 9, "b": "0"}),
+        ('{"a": 1.50, "x":false,"b":"7"}', {"a": "1.50", "b": "7"}),
+        ('{"a": true, "x":"","b":1e2}', {"a": "true", "b": "100"}),
+        (r'{"a": "q\"\u00e9", "x":1,"b":2}', {"a": 'q"é', "b": "2"}),
+        ('{"a": "é", "x":{"b":9},"b":2}', {"a": "é", "b": "2"}),
+        ('{"b": "3", "x":1,"a":2}', {"a": "2", "b": "3"}),
+        ('{"a": "one", "x":1,"b":2,"b":3}', {"a": "one", "b": "3"}),
+        ('{"a": "one", "x":1}', {"a": "one"}),
+        ('{"a": "one", "x":1,"b":2}}', invalid),
+        ('{"a": "one", "x":1,"b":2', invalid),
+        ('{"a": "one', invalid),
+        ('{"a": "o\tne", "x":1,"b":2}', invalid),
+        (b'{"a": "\xff", "x":1,"b":2}', Refused("UTF-8")),
+        *(
+            (f'{{"a": "one", "x":{bad},"b":2}}', invalid)
+            for bad in ("01", "1.", "-", "", "nulls", "tru", "1 1", "1\0")
+        ),
+    ]
+    streams.check("a text, b int", [each for case in cases for each in (first, case)])

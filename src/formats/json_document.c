@@ -13,7 +13,7 @@
 #define MAX_NODES ((size_t) 4000000)
 
 #define MIN_LENGTH ((size_t) 4096)
-#define MIN_NODES ((size_t) 256)
+#define MIN_NODES ((size_t) 4 * SHAPE_MAX_MEMBERS)
 
 /* Buffers for messages above this size are given back when a far smaller one comes. */
 #define KEPT_LENGTH ((size_t) 1 << 20)
@@ -53,11 +53,14 @@ json_document_parse(JsonDocument *document, Bytes value)
 				 (document->max_length > KEPT_LENGTH && value.length < document->max_length / 16)))
 		resize(document, value.length);
 
-	document->has_escapes = memchr(value.data, '\\', value.length) != NULL;
-
 	/* The scanner reads beyond the end, which the source's own buffer may not allow. */
 	memcpy(document->text, value.data, value.length);
 	document->text[value.length] = '\0';
+	document->same_keys =
+		json_shape_match(&document->shape, document->text, value.length, document->nodes);
+	document->has_escapes = !document->same_keys && memchr(value.data, '\\', value.length) != NULL;
+	if (document->same_keys)
+		return document->nodes;
 
 	for (;;)
 	{
@@ -65,11 +68,16 @@ json_document_parse(JsonDocument *document, Bytes value)
 											  document->nodes, document->max_nodes);
 
 		if (likely(result == SCAN_OK))
-			return document->nodes;
+			break;
 		if (result != SCAN_NEEDS_NODES)
 			reject_scan(result, value);
 		grow_nodes(document);
 	}
+	if (document->has_escapes)
+		document->shape.nmembers = 0;
+	else
+		json_shape_learn(&document->shape, document->nodes);
+	return document->nodes;
 }
 
 Bytes

@@ -6,7 +6,7 @@
 #define STREAMING_JSON_DOCUMENT_H
 
 #include "formats/decoder.h"
-#include "formats/json_scanner.h"
+#include "formats/json_shape.h"
 
 /* Holds one message after another, and lives as long as the memory context that it was made in. */
 typedef struct JsonDocument
@@ -18,6 +18,8 @@ typedef struct JsonDocument
 	JsonNode *nodes;
 	size_t max_nodes;
 	bool has_escapes;
+	bool same_keys; /* as the object that was returned before, in the same order */
+	JsonShape shape;
 } JsonDocument;
 
 extern JsonDocument *json_document_create(void);

@@ -82,7 +82,8 @@ decode(void *state, Bytes value, DecodedRow *row)
 static void
 fill_children(JsonState *json, FieldMap *map, const JsonNode *object, DecodedRow *row)
 {
-	offer_members(json->document, map, object);
+	if (!json->document->same_keys)
+		offer_members(json->document, map, object);
 	for (const Field *field = map->first; field; field = field->next)
 	{
 		const JsonNode *member;
