@@ -19,7 +19,10 @@ ISOLATION_OPTS = --inputdir=$(top)test/isolation
 
 PG_CPPFLAGS = -I$(top)src -idirafter $(top)src/shims -MMD -MP
 PG_CXXFLAGS = -std=c++17
-SHLIB_LINK = -lrdkafka -lsimdjson -lstdc++ -pthread
+
+# Each row passes through many small functions, which need not be reached by way of the PLT.
+PG_CFLAGS = -fno-semantic-interposition -fno-plt
+SHLIB_LINK = -Wl,-Bsymbolic-functions -lrdkafka -lsimdjson -lstdc++ -pthread
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
 # Named failure points, for the crash tests.  Never in a release build.

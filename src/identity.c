@@ -48,7 +48,8 @@ Identity
 identity_assume_keeper(void)
 {
 	return identity_assume(catalog_owner(),
-						   list_make3("search_path=pg_catalog, pg_temp",
+						   list_make4("search_path=pg_catalog, pg_temp",
+									  "max_parallel_maintenance_workers=0",
 									  "default_table_access_method=heap", "default_tablespace="));
 }
 

@@ -15,7 +15,9 @@
 #include "workers/batch.h"
 
 #define DEFAULT_MAX_ROWS 1000000
-#define BYTES_PER_RUN (8 * 1024 * 1024)
+
+/* A little more than a turn of a Kafka stream's intake stages, with the default settings. */
+#define BYTES_PER_RUN (18 * 1024 * 1024)
 
 /* After this long, a batch ends as soon as it can, so that other tasks get their turns. */
 #define TARGET_DURATION_MS 200
@@ -106,6 +108,7 @@ gather(Work *work, Gathering *gathering)
 	gathering->rows = palloc(sizeof(InputRow) * gathering->capacity);
 	gathering->nrows = 0;
 	gathering->bytes = 0;
+	gathering->flags = 0;
 	while (took && gathering->bytes < BYTES_PER_RUN)
 	{
 		took = false;
@@ -129,8 +132,9 @@ count_rows(Work *work, const Gathering *gathering)
 	MemoryContext caller = MemoryContextSwitchTo(work->memory);
 
 	work->batch->report.rows_in += gathering->nrows;
-	for (const InputRow *row = gathering->rows; row < gathering->rows + gathering->nrows; row++)
+	for (int i = 0; gathering->flags != 0 && i < gathering->nrows; i++)
 	{
+		const InputRow *row = &gathering->rows[i];
 		const Object *stream;
 		DeadLetter *letter;
 		const bytea *message;

@@ -267,7 +267,7 @@ pool_is_dismissed(int slot)
 }
 
 int
-pool_share(int slot, int ntasks)
+pool_share(int slot, int ncrews)
 {
 	WorkerSlot *self = &pool->workers[slot];
 	DatabaseSlot *entry;
@@ -285,16 +285,16 @@ pool_share(int slot, int ntasks)
 		nworkers++;
 		rank += worker->launched_at < self->launched_at;
 	}
-	share = ntasks / Max(nworkers, 1) + (rank < ntasks % Max(nworkers, 1));
+	share = ncrews / Max(nworkers, 1) + (rank < ncrews % Max(nworkers, 1));
 
 	/* After another change, the count is out of date. */
 	if (self->leaving)
 		share = 0;
 	else if (self->reassign)
 		share = -1;
-	else if ((entry = pool_database(self->database, false)) != NULL && entry->wanted != ntasks)
+	else if ((entry = pool_database(self->database, false)) != NULL && entry->wanted != ncrews)
 	{
-		entry->wanted = ntasks;
+		entry->wanted = ncrews;
 		wake_launcher();
 	}
 	self->leaving |= share == 0;

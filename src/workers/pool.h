@@ -70,10 +70,10 @@ extern bool pool_take_reassignment(int slot);
 extern bool pool_is_dismissed(int slot);
 
 /*
- * Reports how many tasks the database has, and returns how many of them this worker should take.
+ * Reports how many crews the database has, and returns how many of them this worker should take.
  * Zero means that it should exit, and -1 that it should count again.
  */
-extern int pool_share(int slot, int ntasks);
+extern int pool_share(int slot, int ncrews);
 
 /* Tells the other workers of the database that this one has let tasks go. */
 extern void pool_offer(int slot);

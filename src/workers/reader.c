@@ -131,8 +131,9 @@ take_chunk(Reader *reader, int index, Cursor *cursor, const Chunk *chunk, Gather
 			return false;
 		if (gathering->nrows == gathering->capacity)
 			gathering->rows =
-				repalloc(gathering->rows, sizeof(InputRow) * (gathering->capacity *= 2));
+				repalloc(gathering->rows, sizeof(InputRow) * (gathering->capacity *= 4));
 		gathering->rows[gathering->nrows++] = (InputRow){entry, cursor, offset, index};
+		gathering->flags |= entry->flags;
 		gathering->room--;
 		position->next_offset = offset + 1;
 		position->max_event_time = Max(position->max_event_time, entry->event_time);

@@ -46,6 +46,7 @@ typedef struct Gathering
 	int nrows;
 	int capacity;
 	Size bytes;
+	uint8 flags; /* of all its entries together */
 	int64 room;
 	int64 cap;		 /* on the whole batch */
 	bool winding_up; /* only finish the transactions that have been begun */

@@ -8,6 +8,10 @@
  */
 #include "postgres.h"
 
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
+
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "pgstat.h"
@@ -27,6 +31,7 @@
 #include "attempt.h"
 #include "catalog/tables.h"
 #include "monitor/board.h"
+#include "workers/crews.h"
 #include "workers/pool.h"
 #include "workers/task.h"
 #include "workers/wakeup.h"
@@ -93,10 +98,12 @@ unclaim_all(int code, Datum unused)
 }
 
 /* An error stays on the card until a turn succeeds, whichever worker gives it. */
-static void
+/* Returns whether the object's task is ours, now or from before. */
+static bool
 claim_task(const Object *object)
 {
 	Card *card = board_lock(object->relid);
+	bool is_ours = card->server == my_slot;
 	bool is_free = card->server < 0;
 	bool is_failing = card->health == HEALTH_RETRYING;
 	MemoryContext caller;
@@ -106,7 +113,7 @@ claim_task(const Object *object)
 		card->server = my_slot;
 	board_unlock(card);
 	if (!is_free)
-		return;
+		return is_ours;
 
 	caller = MemoryContextSwitchTo(TopMemoryContext);
 	task = palloc(sizeof(Task));
@@ -123,12 +130,14 @@ claim_task(const Object *object)
 		AllocSetContextCreate(TopMemoryContext, "streaming task", ALLOCSET_DEFAULT_SIZES);
 	tasks = object->kind == KIND_STREAM ? lcons(task, tasks) : lappend(tasks, task);
 	MemoryContextSwitchTo(caller);
+	return true;
 }
 
-/* The objects that should run, in the turn's memory.  Frees the cards of those that are gone. */
+/* The crews that should run, in the turn's memory.  Frees the cards of objects that are gone. */
 static List *
-list_running(void)
+list_crews(void)
 {
+	List *crews;
 	List *running = NIL;
 	List *relids = NIL;
 	ListCell *cell;
@@ -148,52 +157,84 @@ list_running(void)
 		if (object_is_running(object) && get_rel_relkind(object->relid) != '\0')
 			running = lappend(running, object);
 	}
+	crews = crews_form(running);
 	PopActiveSnapshot();
 	CommitTransactionCommand();
 	MemoryContextSwitchTo(turn_memory);
 	board_keep_only(MyDatabaseId, relids);
-	return running;
+	return crews;
 }
 
 static bool
-is_current(const Task *task, List *running)
+is_task_of(const Task *task, const Object *object)
+{
+	return task->id == object->id && task->relid == object->relid &&
+		   task->revision == object->revision;
+}
+
+static bool
+we_lead(List *crew)
 {
 	ListCell *cell;
 
-	foreach (cell, running)
-	{
-		Object *object = lfirst(cell);
-
-		if (object->id == task->id)
-			return object->relid == task->relid && object->revision == task->revision;
-	}
+	foreach (cell, tasks)
+		if (is_task_of(lfirst(cell), linitial(crew)))
+			return true;
 	return false;
+}
+
+/* Returns whether it let go of any. */
+static bool
+release_all_but(List *crews)
+{
+	List *objects = NIL;
+	int before = list_length(tasks);
+	ListCell *cell;
+	ListCell *object;
+
+	foreach (cell, crews)
+		objects = list_concat(objects, lfirst(cell));
+	foreach (cell, list_copy(tasks))
+	{
+		bool keep = false;
+
+		foreach (object, objects)
+			keep |= is_task_of(lfirst(cell), lfirst(object));
+		if (!keep)
+			release_task(lfirst(cell));
+	}
+	return list_length(tasks) < before;
 }
 
 static void
 reassign(void)
 {
-	List *running = list_running();
-	int share = pool_share(my_slot, list_length(running));
-	int before = list_length(tasks);
+	List *crews = list_crews();
+	int share = pool_share(my_slot, list_length(crews));
+	List *ours = NIL;
+	List *others = NIL;
+	ListCell *crew;
 	ListCell *cell;
 
 	if (share < 0)
 		return;
-	foreach (cell, list_copy(tasks))
-		if (!is_current(lfirst(cell), running))
-			release_task(lfirst(cell));
-
-	/* Views go first, since a stream that moves has to connect and fetch again. */
-	while (list_length(tasks) > share)
-		release_task(llast(tasks));
-	if (list_length(tasks) < before)
+	foreach (crew, crews)
+	{
+		if (list_length(ours) < share && we_lead(lfirst(crew)))
+			ours = lappend(ours, lfirst(crew));
+		else
+			others = lappend(others, lfirst(crew));
+	}
+	if (release_all_but(ours))
 		pool_offer(my_slot);
 	if (share == 0)
 		proc_exit(0);
 
-	foreach (cell, running)
-		if (list_length(tasks) < share)
+	foreach (crew, others)
+		if (list_length(ours) < share && claim_task(linitial((List *) lfirst(crew))))
+			ours = lappend(ours, lfirst(crew));
+	foreach (crew, ours)
+		for_each_from (cell, (List *) lfirst(crew), 1)
 			claim_task(lfirst(cell));
 	foreach (cell, tasks)
 		((Task *) lfirst(cell))->reassigned = true;
@@ -313,6 +354,12 @@ start_up(void)
 		if (GetConfigOption(worker_settings[i][0], true, false) != NULL)
 			SetConfigOption(worker_settings[i][0], worker_settings[i][1], PGC_SUSET, PGC_S_SESSION);
 
+#ifdef __GLIBC__
+	/* Or the memory of each fetch and each batch goes back to the kernel, to be faulted in again.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 16 * 1024 * 1024);
+	mallopt(M_TRIM_THRESHOLD, 64 * 1024 * 1024);
+#endif
 	turn_memory = AllocSetContextCreate(TopMemoryContext, "streaming turn", ALLOCSET_DEFAULT_SIZES);
 	before_shmem_exit(unclaim_all, (Datum) 0);
 	CacheRegisterRelcacheCallback(note_relation_change, (Datum) 0);

@@ -7,9 +7,6 @@
  */
 #include "postgres.h"
 
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 #include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
@@ -128,21 +125,14 @@ exit_without_handlers(int code, Datum unused)
 }
 
 static void
-prepare_process(void)
+arrange_exit(void)
 {
-	static bool prepared;
+	static bool arranged;
 
-	if (prepared)
+	if (arranged)
 		return;
-	prepared = true;
+	arranged = true;
 	on_proc_exit(exit_without_handlers, (Datum) 0);
-
-#ifdef __GLIBC__
-	/* Otherwise each fetch's buffer goes back to the kernel, and is faulted in again for the next.
-	 */
-	mallopt(M_MMAP_THRESHOLD, 16 * 1024 * 1024);
-	mallopt(M_TRIM_THRESHOLD, 64 * 1024 * 1024);
-#endif
 }
 
 KafkaClient *
@@ -153,7 +143,7 @@ client_open(const Stream *stream)
 	rd_kafka_t *handle;
 	KafkaClient *client;
 
-	prepare_process();
+	arrange_exit();
 	handle = create_handle(stream);
 	client = calloc(1, offsetof(KafkaClient, topics) + sizeof(rd_kafka_topic_t *) * ntopics);
 	check_allocation(client);

@@ -14,8 +14,9 @@
 #include "catalog/dead_letters.h"
 #include "identity.h"
 #include "sources/kafka/kafka.h"
+#include "workers/affinity.h"
 
-#define TURN_MS 200
+#define TURN_MS 500
 
 /*
  * With this many offsets still on the brokers, a turn waits a little for the next fetch rather than
@@ -301,7 +302,6 @@ blames_message(const Turn *turn, const ErrorData *error)
 
 	return turn->decoding &&
 		   (attempt_blames_data(error) || error->sqlerrcode == ERRCODE_INTERNAL_ERROR ||
-			class == ERRCODE_FEATURE_NOT_SUPPORTED ||
 			(class == ERRCODE_SYNTAX_ERROR_OR_ACCESS_RULE_VIOLATION &&
 			 error->sqlerrcode != ERRCODE_INSUFFICIENT_PRIVILEGE));
 }
@@ -388,8 +388,14 @@ consume(Turn *turn)
 	KafkaIntake *kafka = turn->kafka;
 	KafkaClient *client = kafka->feeds[turn->feed].client;
 
-	kafka->nmessages = client_consume(client, kafka->messages, MESSAGES_PER_CONSUME, 0);
-	if (kafka->nmessages == MESSAGES_PER_CONSUME)
+	/* Few enough not to overfill the segment; and before any row shows its size, assume the worst.
+	 */
+	int64 row_size = kafka->total_rows > 0 ? kafka->total_bytes / kafka->total_rows : 16 * BLCKSZ;
+	int most =
+		(int) Min((kafka_segment_size() - FULL_SEGMENT) / row_size + 1, MESSAGES_PER_CONSUME);
+
+	kafka->nmessages = client_consume(client, kafka->messages, most, 0);
+	if (kafka->nmessages == most)
 		return true;
 	if (!has_backlog(turn))
 		return false;
@@ -399,14 +405,27 @@ consume(Turn *turn)
 }
 
 static void
+stage_messages(Turn *turn, SegmentWriter *segment)
+{
+	int64 bytes_before = turn->kafka->total_bytes;
+	bool more;
+
+	do
+	{
+		CHECK_FOR_INTERRUPTS();
+		more = consume(turn);
+		decode_consumed(turn);
+		write_packed(turn, segment);
+	} while (more && has_room(turn, bytes_before));
+}
+
+static void
 run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 {
 	const Stream *stream = kafka->intake->stream;
 	Turn turn = {kafka, tally, feed, shared_ticket()};
 	SegmentWriter *segment =
 		segment_open(stream, kafka->segment, kafka->segment_bytes[kafka->segment] == 0);
-	int64 bytes_before = kafka->total_bytes;
-	bool more;
 
 	turn.packings = palloc0(sizeof(Packing) * kafka_npartitions(kafka));
 	turn.values = palloc(sizeof(Datum) * stream->desc->natts);
@@ -414,13 +433,17 @@ run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 	for (int i = 0; i < stream->desc->natts; i++)
 		turn.wants_headers |= stream->columns[i].metadata == METADATA_HEADERS;
 
-	do
+	if (has_backlog(&turn))
+		affinity_gather();
+	PG_TRY();
 	{
-		CHECK_FOR_INTERRUPTS();
-		more = consume(&turn);
-		decode_consumed(&turn);
-		write_packed(&turn, segment);
-	} while (more && has_room(&turn, bytes_before));
+		stage_messages(&turn, segment);
+	}
+	PG_FINALLY();
+	{
+		affinity_release();
+	}
+	PG_END_TRY();
 
 	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
 		seal_chunk(&turn, slot);
