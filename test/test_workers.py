@@ -119,7 +119,7 @@ def test_workers_return_after_a_restart(new_server, mode):
     server = new_server()
     db = server.create_database("d")
     create_totals(db)
-    db.wait_for_rows("SELECT state FROM streaming.workers", [("idle",)] * 3)
+    db.wait_for_rows("SELECT state FROM streaming.workers", [("idle",)] * 2)
     server.restart(mode)
     db.reconnect()
     assert_running(db)
@@ -127,8 +127,8 @@ def test_workers_return_after_a_restart(new_server, mode):
 
 
 def test_a_new_launcher_adopts_the_workers(server, db):
-    create_totals(db)
-    db.wait_for_value(OUR_WORKERS, 2)
+    create_totals(db, views=2)
+    db.wait_for_value(OUR_WORKERS, 3)
     launcher = "SELECT pid FROM streaming.workers WHERE role = 'launcher'"
     old = db.value(launcher)
     db.execute("SELECT pg_terminate_backend(%s)", [old])
@@ -138,11 +138,11 @@ def test_a_new_launcher_adopts_the_workers(server, db):
            WHERE database = current_database()"""
     )
     assert_running(db)
-    db.wait_for_value(OUR_WORKERS, 2)
+    db.wait_for_value(OUR_WORKERS, 3)
 
 
 def test_the_workers_view(db):
-    create_totals(db)
+    create_totals(db, views=2)
     db.wait_for_rows(
         """SELECT role, serving, w.state, backend_type
            FROM streaming.workers w JOIN pg_stat_activity USING (pid)
@@ -151,8 +151,19 @@ def test_the_workers_view(db):
             ("launcher", None, "idle", "streaming launcher"),
             ("worker", "s", "idle", "streaming worker"),
             ("worker", "v0", "idle", "streaming worker"),
+            ("worker", "v1", "idle", "streaming worker"),
         ],
     )
+
+
+def test_a_stream_shares_a_worker_with_its_only_view(db):
+    serving = "SELECT serving FROM streaming.workers WHERE database = current_database() ORDER BY 1"
+    create_totals(db, views=2)
+    db.execute("ALTER CONTINUOUS VIEW v0 PAUSE")
+    db.wait_for_rows(serving, [("s, v1",)])
+    assert_running(db, "v1")
+    db.execute("ALTER CONTINUOUS VIEW v0 RESUME")
+    db.wait_for_rows(serving, [("s",), ("v0",), ("v1",)])
 
 
 # Commands on a whole database
