@@ -72,6 +72,7 @@ intake_admit(Intake *intake, Input *input, OffsetAtTime offset_at, bool exact_ti
 	StartingOffsets *start;
 	List *stream_positions;
 	Object *reader;
+	bool stream_is_earliest = starting_offsets_are_earliest(intake->stream->starting_offsets);
 	bool complete = true;
 
 	start = input->admitted ? NULL : intake_starting_offsets(intake, input);
@@ -99,7 +100,7 @@ intake_admit(Intake *intake, Input *input, OffsetAtTime offset_at, bool exact_ti
 			position_create(input, partition->topic, partition->partition, offset);
 			intake->durable = true;
 		}
-		else if (!starting_offsets_are_earliest(start ? start : intake->stream->starting_offsets))
+		else if (!(start ? starting_offsets_are_earliest(start) : stream_is_earliest))
 			complete = false;
 	}
 

@@ -114,7 +114,7 @@ begin_batch(Task *task, ViewTask *self)
 	for (int i = 0; i < self->nsupplies; i++)
 		if (!task_lock(task, self->supplies[i].relid, AccessShareLock))
 			return false;
-	if (task->stale)
+	if (self->engine == NULL || task->stale)
 		load_definition(task, self);
 	if ((problem = check_state_stamp(self->engine)) != NULL)
 		stop_view(task, problem);
@@ -304,7 +304,7 @@ start_task(Task *task)
 	self->definition =
 		AllocSetContextCreate(task->memory, "view definition", ALLOCSET_DEFAULT_SIZES);
 	self->round_memory = AllocSetContextCreate(task->memory, "view round", ALLOCSET_SMALL_SIZES);
-	self->more = task->stale = true;
+	self->more = true;
 	self->due = DT_NOEND;
 	return self;
 }

@@ -28,12 +28,6 @@
 #define PREFETCH_DISTANCE 4
 #define PREFETCH_BYTES 512
 
-/* How long a slow reader may hold up the others before it has to read Kafka again for itself. */
-#define PATIENCE_MS 1000
-
-/* A little short of its size, since a turn overshoots. */
-#define FULL_SEGMENT (kafka_segment_size() * 15 / 16)
-
 #define UNIX_EPOCH_MS ((int64) (UNIX_EPOCH_JDATE - POSTGRES_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
 /* The chunk that is being filled for one partition. */
@@ -361,7 +355,7 @@ has_room(const Turn *turn, int64 bytes_before)
 	const KafkaIntake *kafka = turn->kafka;
 
 	return kafka->segment_bytes[kafka->segment] + kafka->total_bytes - bytes_before <
-			   FULL_SEGMENT &&
+			   pacing_segment_limit() &&
 		   !turn->lost && kafka->intake->failure == NULL &&
 		   !TimestampDifferenceExceeds(turn->now, GetCurrentTimestamp(), TURN_MS);
 }
@@ -391,8 +385,8 @@ consume(Turn *turn)
 	/* Few enough not to overfill the segment; and before any row shows its size, assume the worst.
 	 */
 	int64 row_size = kafka->total_rows > 0 ? kafka->total_bytes / kafka->total_rows : 16 * BLCKSZ;
-	int most =
-		(int) Min((kafka_segment_size() - FULL_SEGMENT) / row_size + 1, MESSAGES_PER_CONSUME);
+	int most = (int) Min((kafka_segment_size() - pacing_segment_limit()) / row_size + 1,
+						 MESSAGES_PER_CONSUME);
 
 	kafka->nmessages = client_consume(client, kafka->messages, most, 0);
 	if (kafka->nmessages == most)
@@ -453,50 +447,6 @@ run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 		feeds_close(kafka, feed);
 }
 
-bool
-ingest_segment_is_full(const KafkaIntake *kafka)
-{
-	return kafka->segment_bytes[kafka->segment] >= FULL_SEGMENT;
-}
-
-/* A feed runs at most a segment ahead of its foremost reader. */
-bool
-ingest_is_throttled(const KafkaIntake *kafka, int feed)
-{
-	double row_size = (double) kafka->total_bytes / (double) Max(kafka->total_rows, 1);
-
-	return kafka->feeds[feed].nreaders > 0 &&
-		   (double) kafka->feeds[feed].lead * row_size >= (double) kafka_segment_size();
-}
-
-/* Moves on to the oldest segment, whose rows are lost to readers that have not got that far. */
-static bool
-rotate(KafkaIntake *kafka, const Feed *feed)
-{
-	int next = (kafka->segment + 1) % STAGING_SEGMENTS;
-	TimestampTz now = GetCurrentTimestamp();
-
-	if (kafka->blocked_since == 0)
-		kafka->blocked_since = now;
-	if ((feed->wants_next_segment &&
-		 !TimestampDifferenceExceeds(kafka->blocked_since, now, PATIENCE_MS)) ||
-		!segment_recycle(kafka->intake->stream, next, kafka_segment_size() * 9 / 8))
-		return false;
-
-	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
-		for (int i = 0; i < MAX_FEEDS; i++)
-		{
-			StagedRange *range = &kafka_report(kafka, slot)->staged[i];
-
-			range->low = Max(range->low, range->segment_end[next]);
-			range->segment_end[next] = 0;
-		}
-	kafka->segment = next;
-	kafka->segment_bytes[next] = 0;
-	kafka->blocked_since = 0;
-	return true;
-}
-
 static void
 prepare_decoder(KafkaIntake *kafka)
 {
@@ -518,13 +468,13 @@ ingest_turn(KafkaIntake *kafka, Tally *tally)
 		Identity worker;
 
 		if (kafka->feeds[feed].id == 0 || !client_has_messages(kafka->feeds[feed].client) ||
-			ingest_is_throttled(kafka, feed))
+			pacing_is_throttled(kafka, feed))
 			continue;
 
 		/* Emptying a segment locks readers out of it, so that gets a short turn to itself. */
-		if (ingest_segment_is_full(kafka))
+		if (pacing_segment_is_full(kafka))
 		{
-			if (rotate(kafka, &kafka->feeds[feed]))
+			if (pacing_rotate(kafka, &kafka->feeds[feed]))
 				return;
 			intake_due_in(kafka->intake, INTAKE_RETRY_MS);
 			continue;

@@ -69,7 +69,7 @@ has_messages(const KafkaIntake *kafka, bool held_back)
 {
 	for (int feed = 0; feed < MAX_FEEDS; feed++)
 		if (kafka->feeds[feed].id != 0 && client_has_messages(kafka->feeds[feed].client) &&
-			held_back == (kafka->blocked_since != 0 || ingest_is_throttled(kafka, feed)))
+			held_back == (kafka->blocked_since != 0 || pacing_is_throttled(kafka, feed)))
 			return true;
 	return false;
 }
@@ -169,7 +169,7 @@ kafka_work(Intake *intake)
 	tally = open_tally(kafka);
 
 	/* After an error, the brokers must be asked again before a feed is opened on what they said. */
-	if ((news || has_messages(kafka, true) || ingest_segment_is_full(kafka)) &&
+	if ((news || has_messages(kafka, true) || pacing_segment_is_full(kafka)) &&
 		kafka->feed_lost < kafka->surveyed)
 		feeds_plan(kafka, &tally);
 	ingest_turn(kafka, &tally);

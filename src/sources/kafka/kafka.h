@@ -58,7 +58,7 @@ typedef struct KafkaIntake
 	Ticket newcomers_seen; /* when the last reader to need a probe was made */
 	bool replan;		   /* look at the readers in the next turn, news or not */
 
-	/* ingest.c */
+	/* ingest.c and pacing.c */
 	MemoryContext decoder_memory;
 	Decoder *decoder;
 	ChunkCodec *codec;
@@ -114,9 +114,13 @@ extern void feeds_admit_readers(KafkaIntake *kafka);
 extern void feeds_plan(KafkaIntake *kafka, const Tally *tally);
 extern void feeds_close(KafkaIntake *kafka, int feed);
 
+/* pacing.c */
+extern int64 pacing_segment_limit(void);
+extern bool pacing_segment_is_full(const KafkaIntake *kafka);
+extern bool pacing_is_throttled(const KafkaIntake *kafka, int feed);
+extern bool pacing_rotate(KafkaIntake *kafka, const Feed *feed);
+
 /* ingest.c */
-extern bool ingest_segment_is_full(const KafkaIntake *kafka);
-extern bool ingest_is_throttled(const KafkaIntake *kafka, int feed);
 extern void ingest_turn(KafkaIntake *kafka, Tally *tally);
 extern void ingest_release_messages(KafkaIntake *kafka);
 
