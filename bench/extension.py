@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from bench.engine import BACKLOG_TIMEOUT, POLL_PAUSE, Sighting
 from bench.processes import tree_cpu_seconds
 from bench.sampling import sampling
-from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer
+from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer, Fields
 from tools import ToolError
 from tools.database import Database
 from tools.installation import Installation
@@ -18,10 +18,8 @@ from tools.system import run
 
 NAME = "streaming"
 
-COLUMNS = f"""
-    ts timestamptz, campaign_id int, user_id bigint, event_type text, page text, amount int,
-    WATERMARK FOR ts AS ts - INTERVAL '{WATERMARK_SECONDS} seconds'
-"""
+TYPES = {"timestamp": "timestamptz", "string": "text"}
+WATERMARK = f"WATERMARK FOR ts AS ts - INTERVAL '{WATERMARK_SECONDS} seconds'"
 
 QUERY = f"""
     SELECT window_start, campaign_id, count(*) AS events, sum(amount) AS total, avg(amount) AS mean
@@ -33,9 +31,10 @@ QUERY = f"""
 class Extension:
     name = NAME
 
-    def __init__(self, server: Server, database: Database, brokers: str) -> None:
+    def __init__(self, server: Server, database: Database, brokers: str, fields: Fields) -> None:
         self.server = server
         self.database = database
+        self.fields = fields
         self._brokers = brokers
         postgres = database.value("SHOW server_version").split()[0]
         self.version = f"PostgreSQL {postgres}, librdkafka {_librdkafka(server.installation)}"
@@ -80,7 +79,8 @@ class Extension:
     def create_stream(self, name: str, topic: str | None) -> None:
         """Create a stream on a topic, or with none a push stream."""
         source = f"WITH (brokers = '{self._brokers}', topic = '{topic}')" if topic else ""
-        self.database.execute(f"CREATE STREAM {name} ({COLUMNS}) {source}")
+        columns = ", ".join(f"{field} {TYPES.get(t, t)}" for field, t in self.fields.items())
+        self.database.execute(f"CREATE STREAM {name} ({columns}, {WATERMARK}) {source}")
 
     def create_view(self, name: str, stream: str) -> None:
         self.database.execute(f"CREATE CONTINUOUS VIEW {name} AS {QUERY.format(stream=stream)}")
@@ -106,12 +106,14 @@ def _librdkafka(installation: Installation) -> str:
 
 
 @contextmanager
-def running(installation: Installation, brokers: str, settings: Settings) -> Iterator[Extension]:
+def running(
+    installation: Installation, brokers: str, settings: Settings, fields: Fields
+) -> Iterator[Extension]:
     """Start a new server, as durable as PostgreSQL is by default."""
     with (
         Server(installation, {"fsync": "on", **settings}) as server,
         server.create_database("bench") as database,
     ):
-        yield Extension(server, database, brokers)
+        yield Extension(server, database, brokers, fields)
         if crashes := server.crashes():
             raise ToolError("\n".join(["the server crashed:", *crashes]))

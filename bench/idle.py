@@ -48,7 +48,7 @@ def _create_used_views(engine: Extension, broker: Broker, workload: Workload) ->
     for number, view in enumerate(views):
         engine.create_view(view, "pushed" if number % 2 else "from_kafka")
     events = [json.loads(message) for _, messages in workload.ticks() for message in messages]
-    engine.database.insert("pushed", [list(event.values()) for event in events])
+    engine.database.insert("pushed", [[event[f] for f in engine.fields] for event in events])
     for view in views:
         engine.database.catch_up(view)
 

@@ -9,7 +9,7 @@ from typing import Any
 from bench import extension, idle, latency, memory, report, spark, throughput
 from bench.report import Figure
 from bench.spark_real_time import RealTime
-from bench.workload import EVENTS_PER_SECOND, Workload, fill_topic
+from bench.workload import ALL_FIELDS, EVENTS_PER_SECOND, USED_FIELDS, Workload, fill_topic
 from tools.build import Build
 from tools.installation import installed
 from tools.kafka_broker import Broker
@@ -23,6 +23,7 @@ class Benchmark:
     def __init__(self, options: argparse.Namespace, broker: Broker) -> None:
         self.options = options
         self.broker = broker
+        self.fields = ALL_FIELDS if options.all_fields else USED_FIELDS
         self.workload = Workload(math.ceil(options.events / EVENTS_PER_SECOND), options.seed)
         self.figures: dict[str, list[Figure]] = defaultdict(list)
         self.versions: set[str] = set()
@@ -38,7 +39,9 @@ class Benchmark:
         with installed(Build("release")) as installation:
             # A new server for each part, so that none inherits another's memory or chores.
             for part in self.options.parts:
-                with extension.running(installation, self.broker.brokers, settings) as engine:
+                with extension.running(
+                    installation, self.broker.brokers, settings, self.fields
+                ) as engine:
                     self.versions.add(engine.version)
                     self._measure(engine, part)
 
@@ -47,7 +50,7 @@ class Benchmark:
         if not parts:
             return
         # One JVM throughout, so that it stays warm.
-        with spark.running(self.broker, dict(self.options.spark_conf)) as session:
+        with spark.running(self.broker, dict(self.options.spark_conf), self.fields) as session:
             self.versions.add(session.version)
             for part in parts:
                 self._measure(spark.MicroBatches(session), part)
@@ -90,6 +93,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default, all")
     add("--only", choices=[extension.NAME, spark.NAME], help="run one engine")
+    add("--all-fields", action="store_true", help="declare all six fields to both engines")
     add("--seed", type=int, default=1, help="of the generator (%(default)s)")
     for flag, default, meaning in (
         ("--events", 20_000_000, "the backlog of throughput and memory"),

@@ -13,16 +13,13 @@ from uuid import uuid4
 
 from bench.engine import BACKLOG_TIMEOUT, Sighting
 from bench.processes import tree_cpu_seconds
-from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer
+from bench.workload import WATERMARK_SECONDS, WINDOW_SECONDS, Answer, Fields
 from tools import ToolError
 from tools.kafka_broker import Broker
 from tools.packages import jars, java, pip_install
 from tools.system import LOOPBACK, scratch_directory
 
 NAME = "spark"
-
-# Naming only the fields that the query uses lets the parser skip the rest.
-SCHEMA = "ts timestamp, campaign_id int, amount int"
 
 # docs/benchmark.md gives the reason for each departure from Spark's defaults.
 SETTINGS = {
@@ -54,8 +51,11 @@ class Session:
     pyspark is imported late, as it is installed only once Spark is asked for.
     """
 
-    def __init__(self, broker: Broker, settings: Mapping[str, str], checkpoints: Path) -> None:
+    def __init__(
+        self, broker: Broker, settings: Mapping[str, str], checkpoints: Path, fields: Fields
+    ) -> None:
         self.broker = broker
+        self._schema = ", ".join(f"{field} {t}" for field, t in fields.items())
         self._settings = settings
         self._checkpoints = checkpoints
         self._start(settings)
@@ -88,7 +88,7 @@ class Session:
             self.spark.readStream.format("kafka")
             .options(**KAFKA_OPTIONS, **source)
             .load()
-            .select(f.from_json(f.col("value").cast("string"), SCHEMA).alias("event"))
+            .select(f.from_json(f.col("value").cast("string"), self._schema).alias("event"))
             .select("event.*")
             .withWatermark("ts", f"{WATERMARK_SECONDS} seconds")
             .groupBy(f.window("ts", f"{WINDOW_SECONDS} seconds"), "campaign_id")
@@ -161,7 +161,7 @@ def _sink_written_at(batch: Mapping[str, Any]) -> float:
 
 
 @contextmanager
-def running(broker: Broker, settings: Mapping[str, str]) -> Iterator[Session]:
+def running(broker: Broker, settings: Mapping[str, str], fields: Fields) -> Iterator[Session]:
     pip_install("spark")
     os.environ.pop("SPARK_HOME", None)
     os.environ.update(
@@ -173,5 +173,7 @@ def running(broker: Broker, settings: Mapping[str, str]) -> Iterator[Session]:
             "spark.local.dir": str(directory),
             "spark.sql.warehouse.dir": str(directory / "warehouse"),
         }
-        with closing(Session(broker, {**SETTINGS, **paths, **settings}, directory)) as session:
+        with closing(
+            Session(broker, {**SETTINGS, **paths, **settings}, directory, fields)
+        ) as session:
             yield session

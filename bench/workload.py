@@ -20,6 +20,11 @@ EVENTS_PER_TICK = 10
 TICKS_PER_SECOND = 1000
 EVENTS_PER_SECOND = EVENTS_PER_TICK * TICKS_PER_SECOND
 
+# What an engine is told of the events, in Spark's names for types. Both are always told the same.
+Fields = dict[str, str]
+USED_FIELDS: Fields = {"ts": "timestamp", "campaign_id": "int", "amount": "int"}
+ALL_FIELDS: Fields = {**USED_FIELDS, "user_id": "bigint", "event_type": "string", "page": "string"}
+
 EVENT_TYPES = (b"view", b"click", b"purchase", b"share")
 EVENT = (
     b'{"ts":"%s","campaign_id":%d,"user_id":%d,"event_type":"%s",'
