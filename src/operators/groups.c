@@ -15,14 +15,23 @@ typedef struct GroupEntry
 	char status;
 } GroupEntry;
 
+/* Unlike key_hash(), this is never stored, and so can be as cheap as one product for each key. */
 static inline uint32
 hash_keys(const Groups *groups, const NullableDatum *keys)
 {
-	uint32 hash = 0;
+	uint64 hash = 0;
 
 	for (int i = 0; i < groups->nkeys; i++)
-		hash = key_hash(hash, &groups->key_types[i], keys[i].value, keys[i].isnull);
-	return hash;
+	{
+		const KeyType *type = &groups->key_types[i];
+
+		if (!keys[i].isnull)
+			hash += likely(type->method == KEY_INTEGER) ?
+						(uint64) key_integer(type, keys[i].value) :
+						key_hash_slowly(type, keys[i].value);
+		hash = (hash ^ (hash >> 29)) * UINT64CONST(0x9e3779b97f4a7c15) + 1;
+	}
+	return (uint32) (hash >> 32);
 }
 
 static inline bool
@@ -80,14 +89,21 @@ make_group(Groups *groups, const NullableDatum *keys)
 LiveGroup *
 groups_find_or_add(Groups *groups, const NullableDatum *keys, bool *is_new)
 {
+	uint32 hash = hash_keys(groups, keys);
 	GroupEntry *entry;
 	bool found;
 
 	if (unlikely(groups->table == NULL))
 		groups->table = group_table_create(groups->memory, 64, groups);
-	entry = group_table_insert(groups->table, keys, &found);
-	if (unlikely(!found))
+	entry = group_table_lookup_hash(groups->table, keys, hash);
+	*is_new = entry == NULL;
+	if (unlikely(entry == NULL))
+	{
+		/* In a fuller table, the probes that the processor mispredicts are most of a row's cost. */
+		if (groups->table->members * 4 >= groups->table->size)
+			group_table_grow(groups->table, groups->table->size * 2);
+		entry = group_table_insert_hash(groups->table, keys, hash, &found);
 		entry->keys = make_group(groups, keys)->keys;
-	*is_new = !found;
+	}
 	return (LiveGroup *) ((char *) entry->keys - offsetof(LiveGroup, keys));
 }

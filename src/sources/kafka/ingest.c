@@ -56,6 +56,7 @@ typedef struct Turn
 	Packing *packings; /* by slot */
 	List *packed;	   /* full chunks, waiting to be written */
 	bool wants_headers;
+	bool wants_timestamp;
 	bool decoding; /* an error now is the message's fault */
 	bool lost;	   /* the feed has met an error, and is of no more use */
 	Datum *values;
@@ -173,7 +174,7 @@ stage_message(Turn *turn, int slot, const rd_kafka_message_t *raw)
 					   kafka_report(turn->kafka, slot)->topic,
 					   raw->partition,
 					   raw->offset,
-					   timestamp_of(raw),
+					   turn->wants_timestamp ? timestamp_of(raw) : DT_NOBEGIN,
 					   turn->now};
 	const ChunkEntry *entry = NULL;
 	bool is_row;
@@ -425,7 +426,10 @@ run_feed(KafkaIntake *kafka, Tally *tally, int feed)
 	turn.values = palloc(sizeof(Datum) * stream->desc->natts);
 	turn.nulls = palloc(sizeof(bool) * stream->desc->natts);
 	for (int i = 0; i < stream->desc->natts; i++)
+	{
 		turn.wants_headers |= stream->columns[i].metadata == METADATA_HEADERS;
+		turn.wants_timestamp |= stream->columns[i].metadata == METADATA_TIMESTAMP;
+	}
 
 	if (has_backlog(&turn))
 		affinity_gather();
