@@ -33,6 +33,9 @@ SELECT * FROM state_of($$SELECT s.k FROM s, r, tumble(s.ts, '1 hour') a, tumble(
     WHERE a.window_end = b.window_end$$);
 SELECT * FROM state_of($$SELECT s.k FROM s JOIN r
     ON date_trunc('hour', s.ts) = date_trunc('hour', r.ts)$$);
+SELECT * FROM state_of($$SELECT upper(r.k) FROM s LEFT JOIN r
+    ON date_trunc('hour', s.ts) = date_trunc('hour', r.ts)$$);
+SELECT * FROM state_of($$SELECT upper(s.k) FROM r LEFT JOIN s ON s.ts BETWEEN r.ts AND r.ends$$);
 SELECT * FROM state_of($$SELECT k FROM s JOIN r USING (k)$$);
 SELECT * FROM state_of($$SELECT k FROM s JOIN r USING (k)$$, $$state_ttl = '1 day'$$);
 SELECT * FROM state_of($$SELECT DISTINCT k, ts FROM s$$);

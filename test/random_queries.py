@@ -445,7 +445,7 @@ class Generator:
     def joined(self, template, *inputs, bounded, outer, **facts):
         """A join of inputs that may be late, or that never ends, may pass on rows of any age."""
         bounded = bounded and all(each.timely and not each.updating for each in inputs)
-        facts = {"timely": bounded and "date_bin" not in template, **facts}
+        facts = {"timely": bounded, **facts}
         return compose(
             template,
             *inputs,

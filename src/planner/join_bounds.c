@@ -10,6 +10,7 @@
 
 #include "access/transam.h"
 #include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
 #include "pgtime.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -37,6 +38,7 @@ typedef struct MatchBound
 typedef struct Bounding
 {
 	JoinSideStep *sides[2];
+	List *values[2];	  /* the expressions that yield the columns of each side's input */
 	MatchBound bounds[2]; /* the best so far for the rows of each side */
 } Bounding;
 
@@ -204,6 +206,16 @@ set_expiry(ViewPlan *plan, const Bounding *bounding, int side)
 	other->earliest = (Deadline){bound.time, NULL, wait};
 }
 
+/* The time of which a computed key is the window, or -1. */
+static int
+truncated_time(const Bounding *bounding, int side, int key)
+{
+	List *vars = pull_var_clause(list_nth(bounding->values[side], key), 0);
+	int column = list_length(vars) == 1 ? linitial_node(Var, vars)->varattno - 1 : -1;
+
+	return column != key ? column : -1;
+}
+
 /* The side's rows leave the join by their expiry, so that is how far they may trail. */
 static void
 finish_side(ViewPlan *plan, const Bounding *bounding, int side)
@@ -212,26 +224,34 @@ finish_side(ViewPlan *plan, const Bounding *bounding, int side)
 	MatchBound reverse = bounding->bounds[1 - side];
 	Step *own = &bounding->sides[side]->step;
 	PlanColumn *limit = bound.limit >= 0 ? column_of(bounding, side, bound.limit) : NULL;
+	int64 delay = own->lifetime.expiry.delay;
 	PlanColumn *judged;
+	int time;
 
 	if (limit && reverse.limit >= 0 && reverse.time == bound.limit)
-		bounding->sides[1 - side]->latest =
-			(Deadline){reverse.limit, NULL, reverse.offset + own->lifetime.expiry.delay};
+		bounding->sides[1 - side]->latest = (Deadline){reverse.limit, NULL, reverse.offset + delay};
 	if (limit && limit->timely && own->lifetime.late.column < 0)
 		own->lifetime.late = time_deadline(plan, step_input(own)->columns, bound.limit);
 	judged = own->lifetime.late.column >= 0 ? column_of(bounding, side, own->lifetime.late.column) :
 											  NULL;
-	if (limit && limit->timely &&
-		(judged == limit || (judged && limit->windowing && limit->windowing == judged->windowing)))
-		time_keep(own, bound.limit, Max(own->lifetime.expiry.delay - time_least_wait(limit), 0));
-	else
+	if (limit == NULL || !limit->timely ||
+		!(judged == limit || (judged && limit->windowing && limit->windowing == judged->windowing)))
 		time_keep(own, -1, 0);
+	else if ((time = truncated_time(bounding, side, bound.limit)) >= 0)
+		time_keep(own, time,
+				  Max(delay, time_longest_wait(limit)) -
+					  time_least_wait(column_of(bounding, side, time)));
+	else
+		time_keep(own, bound.limit, Max(delay - time_least_wait(limit), 0));
 }
 
 void
-join_bound_state(ViewPlan *plan, JoinStep *join, List *conditions)
+join_bound_state(ViewPlan *plan, JoinStep *join, List *conditions, List *left_values,
+				 List *right_values)
 {
-	Bounding bounding = {{linitial(join->step.inputs), lsecond(join->step.inputs)}, {{-1}, {-1}}};
+	Bounding bounding = {{linitial(join->step.inputs), lsecond(join->step.inputs)},
+						 {left_values, right_values},
+						 {{-1}, {-1}}};
 	ListCell *cell;
 
 	foreach (cell, conditions)

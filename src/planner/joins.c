@@ -123,6 +123,21 @@ check_side_ends(const ViewPlan *plan, const JoinSideStep *side)
 					"'update'.");
 }
 
+static bool
+has_timely_column(const Step *side)
+{
+	return time_of_keys(side->columns, NIL, false) >= 0;
+}
+
+static void
+note_lacking(Step *side)
+{
+	ListCell *cell;
+
+	foreach (cell, side->columns)
+		((PlanColumn *) lfirst(cell))->lacking = true;
+}
+
 static Step *
 make_join(ViewPlan *plan, Step *left, Step *right, JoinType type, JoinSideRole role,
 		  List *conditions, int ncompared)
@@ -149,7 +164,12 @@ make_join(ViewPlan *plan, Step *left, Step *right, JoinType type, JoinSideRole r
 	join->step.updating = left->updating || right->updating ||
 						  (join->eager && side_shows_unmatched((JoinSideStep *) left));
 
-	join_bound_state(plan, join, conditions);
+	join_bound_state(plan, join, conditions, keys[0].projection.expressions,
+					 keys[1].projection.expressions);
+	if (role == SIDE_SHOWS_UNMATCHED && (type != JOIN_FULL || !has_timely_column(left)))
+		note_lacking(right);
+	if (type == JOIN_FULL && !has_timely_column(right))
+		note_lacking(left);
 	check_side_ends(plan, (JoinSideStep *) left);
 	check_side_ends(plan, (JoinSideStep *) right);
 	join->step.columns = list_concat_copy(left->columns, join->shows_pairs ? right->columns : NIL);

@@ -45,6 +45,7 @@ typedef struct PlanColumn
 	bool timely;		  /* a watermark governs it */
 	int64 lag;			  /* by how many microseconds its own watermark trails the view's */
 	bool by_clock;		  /* it is processing time */
+	bool lacking;		  /* an outer join nulls it, and no time of that join stands in for it */
 } PlanColumn;
 
 /* A time that follows from a row, to be compared with the view's watermark. */

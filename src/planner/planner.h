@@ -170,6 +170,9 @@ extern Deadline time_deadline(ViewPlan *plan, List *columns, int index);
 /* When an updating row can no longer be taken back, by whichever timely column it has; or NEVER. */
 extern Deadline time_final(ViewPlan *plan, List *columns);
 
+/* Can an outer join leave a row with none of the times by which this deadline goes? */
+extern bool time_may_lack(const Deadline *deadline, List *columns);
+
 /* The column to judge a row by; and of these columns, the one to close a group by.  Or -1. */
 extern int time_of_row(List *columns);
 extern int time_of_keys(List *columns, List *keys, bool windows_only);
@@ -257,7 +260,8 @@ extern Step *plan_marking_join(ViewPlan *plan, Step *left, Step *right, List *co
 extern bool join_can_test(Node *condition, bool updating);
 
 /* join_bounds.c */
-extern void join_bound_state(ViewPlan *plan, JoinStep *join, List *conditions);
+extern void join_bound_state(ViewPlan *plan, JoinStep *join, List *conditions, List *left_values,
+							 List *right_values);
 
 /* correlations.c */
 

@@ -39,6 +39,7 @@ unite_columns(PlanColumn *column, const PlanColumn *other)
 		column->by_clock != other->by_clock)
 		*column = (PlanColumn){column->name, column->type, column->typmod, column->collation};
 	column->timely &= other->timely;
+	column->lacking |= other->lacking;
 	column->lag = Max(column->lag, other->lag);
 }
 

@@ -65,6 +65,10 @@ step_end_rowwise(ViewPlan *plan, Step *step)
 	while (recall->kind != STEP_RECALL)
 		recall = step_input(recall);
 	remember->lifetime.expiry = time_final(plan, recall->columns);
+	if (time_may_lack(&remember->lifetime.expiry, recall->columns))
+		time_note_unbounded(
+			plan, remember,
+			"A row that an outer join leaves unmatched has no time by which it becomes final.");
 	if (remember->lifetime.expiry.column < 0)
 		remember->lifetime.expiry = time_forgotten(step_input(recall));
 	if (remember->lifetime.expiry.column < 0)
@@ -198,6 +202,7 @@ inherit_times(Step *step, List *input_columns, List *expressions)
 		column->timely = source->timely;
 		column->lag = source->lag;
 		column->by_clock = source->by_clock;
+		column->lacking = source->lacking;
 	}
 	return step;
 }

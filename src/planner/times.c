@@ -59,6 +59,13 @@ time_final(ViewPlan *plan, List *columns)
 	return deadline;
 }
 
+bool
+time_may_lack(const Deadline *deadline, List *columns)
+{
+	return deadline->column >= 0 && column_at(columns, deadline->column)->lacking &&
+		   (deadline->otherwise == NULL || time_may_lack(deadline->otherwise, columns));
+}
+
 /* What is timely comes before what is only a time, and event time before the time of arrival. */
 int
 time_of_row(List *columns)

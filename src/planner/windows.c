@@ -42,6 +42,7 @@ describe_bound(PlanColumn *column, TimeRole role, Windowing *windowing, const Pl
 		return;
 	column->timely = true;
 	column->by_clock = time->by_clock;
+	column->lacking = time->lacking;
 
 	/* The window of a last instant ends no sooner than the window whose last instant that is. */
 	column->lag = time->role == TIME_WINDOW_LAST ? time->lag : time_longest_wait(time);
