@@ -4,6 +4,7 @@ Each starts only when a test asks for it. Their methods are documented in tools/
 """
 
 import itertools
+import re
 from contextlib import ExitStack, closing
 
 import file_readers
@@ -34,6 +35,9 @@ def pytest_runtest_makereport(item):
     if report.failed and report.when != "teardown":
         for server, position in item.stash.get(watched_logs, []):
             report.sections.append(("server log", tail(server.log(position), LOG_LINES_SHOWN)))
+        if broker := getattr(item, "funcargs", {}).get("kafka"):
+            complaints = re.findall(r".*\] (?:WARN|ERROR) .*\n", broker.log_path.read_text())
+            report.sections.append(("broker log", "".join(complaints[-LOG_LINES_SHOWN:])))
     return report
 
 

@@ -4,6 +4,7 @@ import signal
 import time
 
 import pytest
+from confluent_kafka import TopicPartition
 from test_kafka_sink import create_sink, sent
 
 from tools.system import run
@@ -63,6 +64,24 @@ def test_kills_around_the_commit_and_a_reply_that_comes_late(new_server, kafka):
         db.wait_for_value(STATUS, "retrying")
         db.execute(f"ALTER SINK out PAUSE; {RESUME}")
     assert numbers(sent(db, kafka, "out", topic)) == list(range(40))
+
+
+def test_a_transaction_that_holds_the_position_is_named_and_waited_for(new_server, kafka):
+    db, topic = start(new_server(), kafka)
+    group = db.value("SELECT 'streaming-' || token || '-0' FROM streaming.sink_records")
+    db.execute("ALTER SINK out PAUSE")
+    stranger = kafka.producer({"transactional.id": "stranger"}).client
+    stranger.init_transactions()
+    stranger.begin_transaction()
+    with kafka.consumer(group) as consumer:
+        offsets = [TopicPartition(topic, 0, 0)]
+        stranger.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
+    push(db, 10, 20)
+    db.execute(RESUME)
+    complaint = f'an unfinished transaction holds consumer group "{group}"'
+    db.wait_for_value(f"SELECT strpos(last_error, '{complaint}') > 0 FROM streaming.sinks", True)
+    stranger.abort_transaction()
+    assert numbers(sent(db, kafka, "out", topic)) == list(range(20))
 
 
 def test_a_backlog_goes_in_bounded_transactions(db, kafka):

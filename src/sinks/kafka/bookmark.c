@@ -127,15 +127,15 @@ close_reader(rd_kafka_t *reader)
 }
 
 /* The piece is empty if the group has no offset. */
-static bool
-read_piece(KafkaLink *link, int number, bool stable, char *piece)
+static rd_kafka_resp_err_t
+fetch_piece(KafkaLink *link, int number, bool stable, char *piece)
 {
 	rd_kafka_t *reader = open_reader(link, number, stable);
 	rd_kafka_topic_partition_list_t *list;
 	rd_kafka_resp_err_t error;
 
 	if (reader == NULL)
-		return false;
+		return RD_KAFKA_RESP_ERR__FAIL;
 	list = first_partition(link);
 	error = rd_kafka_committed(reader, list, stable ? EXCHANGE_TIMEOUT_MS : GLANCE_TIMEOUT_MS);
 	if (!error)
@@ -146,7 +146,28 @@ read_piece(KafkaLink *link, int number, bool stable, char *piece)
 				 list->elems->metadata ? (char *) list->elems->metadata : "");
 	rd_kafka_topic_partition_list_destroy(list);
 	close_reader(reader);
-	return !error || exchange_fail(link, READING, rd_kafka_err2str(error));
+	return error;
+}
+
+/*
+ * Our predecessors' transactions have ended, so one that still holds the group is a stranger's, or
+ * hangs in the brokers.  We could abort the second kind, but cannot know if its records count.
+ */
+static bool
+read_piece(KafkaLink *link, int number, char *piece)
+{
+	rd_kafka_resp_err_t error = fetch_piece(link, number, true, piece);
+	char group[GROUP_SIZE];
+	char cause[GROUP_SIZE + 200];
+
+	if (error != RD_KAFKA_RESP_ERR__TIMED_OUT || fetch_piece(link, number, false, piece))
+		return !error || exchange_fail(link, READING, rd_kafka_err2str(error));
+	name_group(link, number, group);
+	snprintf(cause, sizeof(cause),
+			 "an unfinished transaction holds consumer group \"%s\". If that lasts, find and abort "
+			 "it with kafka-transactions.sh.",
+			 group);
+	return exchange_fail(link, READING, cause);
 }
 
 static bool
@@ -169,7 +190,7 @@ bookmark_read(KafkaLink *link)
 	char piece[PIECE_SIZE];
 	char writer[WRITER_LENGTH];
 
-	for (int number = 0; read_piece(link, number, true, piece); number++)
+	for (int number = 0; read_piece(link, number, piece); number++)
 	{
 		if (number == 0 && piece[0] == '\0')
 			return extend_position(link, "");
@@ -189,6 +210,6 @@ bookmark_is_anothers(KafkaLink *link)
 {
 	char piece[PIECE_SIZE];
 
-	return read_piece(link, 0, false, piece) && piece[0] != '\0' &&
+	return !fetch_piece(link, 0, false, piece) && piece[0] != '\0' &&
 		   strncmp(piece, link->writer, WRITER_LENGTH) != 0;
 }
