@@ -43,6 +43,26 @@ def test_an_index_is_used_as_soon_as_it_exists(db):
     )
 
 
+def test_rows_that_differ_only_in_other_columns_share_a_search(new_server):
+    server = new_server()
+    db = server.create_database("d")
+    db.execute("""
+        CREATE TABLE names AS SELECT i AS id, i * 2 AS n FROM generate_series(1, 20000) i;
+        CREATE INDEX ON names (id);
+        ANALYZE names;
+        CREATE STREAM s (serial int, id int, bonus int);
+        INSERT INTO s SELECT i, i % 10 + 1, i / 500 FROM generate_series(0, 999) i;
+        CREATE CONTINUOUS VIEW v AS
+        SELECT serial, (SELECT (SELECT n + bonus) FROM names WHERE names.id = s.id) AS n FROM s""")
+    db.catch_up("v")
+    assert db.rows("TABLE v ORDER BY 1") == [(i, (i % 10 + 1) * 2 + i // 500) for i in range(1000)]
+
+    # The worker reports its statistics as it exits.
+    server.restart()
+    db.reconnect()
+    assert db.value("SELECT idx_scan FROM pg_stat_user_tables WHERE relname = 'names'") == 20
+
+
 def test_rows_of_one_batch_that_ask_the_same(db):
     """Equal keys that print differently, answers too long to keep, and keys with no answer."""
     query = """SELECT i, t.* FROM {} s LEFT JOIN LATERAL (

@@ -6,7 +6,6 @@
  */
 #include "postgres.h"
 
-#include "nodes/nodeFuncs.h"
 #include "utils/memutils.h"
 
 #include "operators/groups.h"
@@ -127,31 +126,18 @@ lookup_forget(Stage *stage)
 	groups_clear(&((LookupStage *) stage)->answers);
 }
 
-static bool
-find_parameters(Node *node, void *columns)
-{
-	if (node != NULL && IsA(node, Query))
-		return query_tree_walker((Query *) node, find_parameters, columns, 0);
-	if (node != NULL && IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN)
-		*(List **) columns =
-			list_append_unique_int(*(List **) columns, ((Param *) node)->paramid - 1);
-	return expression_tree_walker(node, find_parameters, columns);
-}
-
 Stage *
 lookup_stage(const LookupStep *step)
 {
 	LookupStage *self = palloc0(sizeof(LookupStage));
 	List *columns = step_input(&step->step)->columns;
-	List *parameters = NIL;
 
 	self->stage = (Stage){lookup_put, lookup_flush, lookup_forget};
 	self->stage.subquery = subquery_make(step->query, columns);
 	self->hazard = (Hazard){&self->stage, "a row has no result"};
 	self->ninputs = list_length(columns);
 	self->output = stage_make_slot(step->step.columns);
-	find_parameters((Node *) step->query, &parameters);
-	groups_init(&self->answers, columns, parameters, sizeof(Answer));
+	groups_init(&self->answers, columns, step->used, sizeof(Answer));
 
 	/* The query may show the difference between values that are equal, as 1.0 and 1.00 are. */
 	for (int i = 0; i < self->answers.nkeys; i++)

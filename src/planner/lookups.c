@@ -14,6 +14,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/clauses.h"
+#include "optimizer/optimizer.h"
 #include "parser/parsetree.h"
 #include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
@@ -69,6 +70,8 @@ add_lookup(ViewPlan *plan, Step *input, Query *inner, bool outer)
 			var->vartypmod;
 		found = lappend(found, var);
 	}
+	foreach (cell, pull_vars_of_level((Node *) inner, 1))
+		lookup->used = list_append_unique_int(lookup->used, lfirst_node(Var, cell)->varattno - 1);
 	lookup->query =
 		query_make(list_make2(input_entry(input->columns), query_entry(inner, true)), found);
 	lookup->outer = outer;

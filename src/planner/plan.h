@@ -149,6 +149,7 @@ typedef struct LookupStep
 {
 	Step step;
 	Query *query;
+	List *used; /* the columns on which its rows depend */
 	bool outer; /* if there is none, adds nulls */
 } LookupStep;
 
