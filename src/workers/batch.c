@@ -18,11 +18,10 @@
 #include "parallel/spreading.h"
 #include "streaming.h"
 #include "workers/batch.h"
+#include "workers/gather.h"
 
 #define DEFAULT_MAX_ROWS 1000000
 
-/* A little more than a turn of a Kafka stream's intake stages, with the default settings. */
-#define MAX_RUN_BYTES (INT64CONST(18) * 1024 * 1024)
 #define MIN_RUN_BYTES (MAX_RUN_BYTES / 8)
 
 /* After this long, a batch ends as soon as it can, so that other tasks get their turns. */
@@ -49,44 +48,6 @@ batch_watermark_delay(const Engine *engine, const Stream *stream)
 	int64 own = engine->view->options.watermark_delay;
 
 	return own != OPTION_OFF ? own : stream->watermark_delay;
-}
-
-/* A transaction that was found to fit must not lose its room to another stream. */
-static bool
-other_is_in_transaction(const Work *work, int index)
-{
-	for (int i = 0; i < work->nreaders; i++)
-		if (i != index && work->readers[i]->in_transaction)
-			return true;
-	return false;
-}
-
-/* Returns whether it stopped only because the run is full. */
-static bool
-gather(Work *work, Gathering *gathering)
-{
-	bool took = true;
-
-	gathering->capacity = 256;
-	gathering->rows = palloc(sizeof(InputRow) * gathering->capacity);
-	gathering->nrows = 0;
-	gathering->bytes = 0;
-	gathering->flags = 0;
-	gathering->again = 0;
-	while (took && gathering->bytes < work->engine->run_bytes)
-	{
-		took = false;
-
-		/* The stream that goes first changes, or under a small cap one could starve the others. */
-		for (int i = 0; i < work->nreaders; i++)
-		{
-			int index = (int) ((work->counters.batches + i) % work->nreaders);
-
-			if (!other_is_in_transaction(work, index))
-				took |= reader_take(work->readers[index], index, gathering);
-		}
-	}
-	return took;
 }
 
 /* Recording these makes other views wait for our commit, so they are kept until just before it. */
@@ -214,18 +175,19 @@ run_input(Work *work)
 	MemoryContext memory =
 		AllocSetContextCreate(work->memory, "streaming input", ALLOCSET_DEFAULT_SIZES);
 	bool one_run = prefers_one_run(work->engine);
+	GatherRules rules = {work->engine->run_bytes, work->engine->last_run_bytes,
+						 (int) (work->counters.batches % work->nreaders),
+						 one_run && !work->engine->plan->by_clock};
 	bool full;
 	bool goes_on;
 
 	gathering.room = gathering.cap;
-	if (work->engine->run_bytes == 0)
-		work->engine->run_bytes = MAX_RUN_BYTES;
 	do
 	{
 		MemoryContextReset(memory);
 		MemoryContextSwitchTo(memory);
-		full = gather(work, &gathering);
-		goes_on = full && (!one_run || other_is_in_transaction(work, -1));
+		full = gather(&gathering, work->readers, work->nreaders, rules);
+		goes_on = full && (!one_run || gather_unfinished(work->readers, work->nreaders) >= 0);
 		count_rows(work, &gathering);
 		batch->task->rows += gathering.nrows;
 		batch->report.watermark = goes_on ? work->counters.watermark : advance_watermark(work);
@@ -238,6 +200,7 @@ run_input(Work *work)
 			TimestampDifferenceExceeds(batch->report.started_at, GetCurrentTimestamp(),
 									   TARGET_DURATION_MS);
 	} while (goes_on && batch->failure == NULL);
+	work->engine->last_run_bytes = (int64) gathering.bytes;
 	if (one_run)
 		adapt_run_size(work->engine, work->outcome.overflowed, full);
 }

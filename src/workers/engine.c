@@ -48,6 +48,7 @@ engine_build(View *view)
 	ListCell *cell;
 
 	engine->view = view;
+	engine->run_bytes = MAX_RUN_BYTES;
 	engine->plan = plan_view(view->query, &view->options);
 	engine->pipeline = pipeline_build(engine->plan, CreateTupleDescCopy(RelationGetDescr(results)));
 	pipeline_attach(engine->pipeline, lappend_oid(list_copy(view->state_tables), view->relid));

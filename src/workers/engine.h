@@ -9,6 +9,9 @@
 #include "sources/changelog.h"
 #include "workers/reader.h"
 
+/* A little more than a turn of a Kafka stream's intake stages, with the default settings. */
+#define MAX_RUN_BYTES (INT64CONST(18) * 1024 * 1024)
+
 typedef struct Engine
 {
 	View *view;
@@ -18,7 +21,8 @@ typedef struct Engine
 	Stream *output;				 /* the view, as its readers see it */
 	ChangeWriter *changes;		 /* of the batch at hand; NULL if nobody reads them */
 	struct Spreading *spreading; /* NULL unless it uses aides */
-	int64 run_bytes;			 /* how much input is thought to fit in one run, or 0 */
+	int64 run_bytes;			 /* how much input is thought to fit in one run */
+	int64 last_run_bytes;
 } Engine;
 
 /* What the runs of one batch have done. */

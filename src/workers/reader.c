@@ -129,6 +129,25 @@ choose_cursor(const Reader *reader)
 	return chosen;
 }
 
+TimestampTz
+reader_time_at_hand(const Reader *reader)
+{
+	const Cursor *cursor = choose_cursor(reader);
+
+	return reader->replaying ? DT_NOBEGIN : cursor ? cursor->position->max_event_time : DT_NOEND;
+}
+
+TimestampTz
+reader_time_awaited(const Reader *reader)
+{
+	TimestampTz least = DT_NOEND;
+
+	for (int i = 0; i < reader->ncursors; i++)
+		if (reader->cursors[i].starved)
+			least = Min(least, reader->cursors[i].position->max_event_time);
+	return least;
+}
+
 /* A transaction that would fit in a batch of its own is not split to fill this one. */
 static bool
 may_begin(const Reader *reader, const Chunk *chunk, const Cursor *cursor,

@@ -86,20 +86,29 @@ gathering_add(Gathering *gathering, const ChunkEntry *entry, const Cursor *curso
 /* The report must be from before the transaction began.  targets are Bounds to stop at, or NIL. */
 extern Reader *reader_open(const Stream *stream, int32 view, StreamReport report, List *targets);
 
-/* For a view: rows after a mark must be judged by its watermark, so they wait for the next batch.
+/*
+ * For a view: rows after a mark must be judged by its watermark, so they wait for the next batch.
  */
 extern void reader_stop_at_marks(Reader *reader);
 
 /* Takes the next few rows, and moves past them.  Returns false if it has none for this batch. */
 extern bool reader_take(Reader *reader, int index, Gathering *gathering);
 
-/* The part of that which takes replayed rows. */
+/*
+ * How far in event time it has read the hindmost partition whose next rows can be taken, and of
+ * those whose rows it has found not to be staged yet.  DT_NOEND if there is none.
+ */
+extern TimestampTz reader_time_at_hand(const Reader *reader);
+extern TimestampTz reader_time_awaited(const Reader *reader);
+
+/* The part of reader_take() that takes replayed rows. */
 extern bool reader_take_replays(Reader *reader, int index, Gathering *gathering);
 
 /* For an external sink, whose target has all batches up to this one.  See catalog/replays.h. */
 extern void reader_defer_replays(Reader *reader, int64 last_batch);
 
-/* Makes a dead letter of a row that stands for an undecodable message.  The object is what reads.
+/*
+ * Makes a dead letter of a row that stands for an undecodable message.  The object is what reads.
  */
 extern void reader_record_undecodable(const Reader *reader, const Object *object,
 									  const InputRow *row);
@@ -128,7 +137,8 @@ extern void reader_advance_watermark(Reader *reader, int64 delay);
 /* For a sink, which stores none: where that would put a watermark that is known to be this far. */
 extern TimestampTz reader_find_watermark(Reader *reader, int64 delay, TimestampTz known);
 
-/* The last moment at which its source is known to have been idle, with no row left to read; or 0.
+/*
+ * The last moment at which its source is known to have been idle, with no row left to read; or 0.
  */
 extern Ticket reader_idle_as_of(const Reader *reader);
 
