@@ -16,12 +16,23 @@
 #include "optimizer/optimizer.h"
 #include "optimizer/tlist.h"
 #include "parser/parse_agg.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "operators/accumulator.h"
+
+/* The commonest transitions take less time than a call of their functions. */
+typedef enum Shortcut
+{
+	SHORTCUT_NONE,
+	SHORTCUT_COUNT,
+	SHORTCUT_SUM,	 /* of an int4 */
+	SHORTCUT_AVERAGE /* likewise; the state is an array of a count and a sum */
+} Shortcut;
 
 struct Accumulator
 {
@@ -33,6 +44,7 @@ struct Accumulator
 	Operand filter;
 	int narguments;
 	Operand *arguments;
+	Shortcut shortcut;
 
 	int16 length; /* of the transition type */
 	bool by_value;
@@ -60,8 +72,7 @@ accumulator_host(void)
 	return host;
 }
 
-/* Readies a call.  Its expression is how polymorphic functions learn the types of their arguments.
- */
+/* Readies a call.  From its expression, polymorphic functions learn their arguments' types. */
 static FunctionCallInfo
 prepare(const Accumulator *self, Oid function, int nargs, Expr *expression)
 {
@@ -125,6 +136,20 @@ merges_exactly(const AggregateCall *call, Form_pg_aggregate form)
 			OidIsValid(form->aggsortop));
 }
 
+/* These states begin anew in each run, and so are too small to overflow. */
+static Shortcut
+choose_shortcut(const Accumulator *self)
+{
+	Oid aggregate = self->call->aggref->aggfnoid;
+
+	if (self->carries_on || !FLOAT8PASSBYVAL)
+		return SHORTCUT_NONE;
+	return aggregate == F_COUNT_ || aggregate == F_COUNT_ANY ? SHORTCUT_COUNT :
+		   aggregate == F_SUM_INT4							 ? SHORTCUT_SUM :
+		   aggregate == F_AVG_INT4							 ? SHORTCUT_AVERAGE :
+															   SHORTCUT_NONE;
+}
+
 Accumulator *
 accumulator_make(const AggregateCall *call, AggState *host)
 {
@@ -155,6 +180,7 @@ accumulator_make(const AggregateCall *call, AggState *host)
 	prepare_functions(self, (Form_pg_aggregate) GETSTRUCT(tuple));
 	self->carries_on = call->form == STATE_TRANSITION &&
 					   !merges_exactly(call, (Form_pg_aggregate) GETSTRUCT(tuple));
+	self->shortcut = choose_shortcut(self);
 	ReleaseSysCache(tuple);
 	return self;
 }
@@ -218,15 +244,13 @@ replace_state(const Accumulator *self, const LiveState *state, Datum value, bool
 	return value;
 }
 
-void
-accumulator_add(Accumulator *self, LiveState *state, ExprContext *context, TupleTableSlot *row)
+static pg_noinline void
+call_transition(Accumulator *self, LiveState *state, ExprContext *context, TupleTableSlot *row)
 {
 	FunctionCallInfo call = self->transition;
 	bool any_null = false;
 	Datum value;
 
-	if (self->filtered && !operand_holds(&self->filter, context, row))
-		return;
 	for (int i = 0; i < self->narguments; i++)
 	{
 		NullableDatum *argument = &call->args[i + 1];
@@ -249,6 +273,44 @@ accumulator_add(Accumulator *self, LiveState *state, ExprContext *context, Tuple
 	if (!self->by_value && (call->isnull || state->null || value != state->value))
 		value = replace_state(self, state, value, call->isnull);
 	*state = (LiveState){value, call->isnull, false};
+}
+
+static inline void
+take_shortcut(const Accumulator *self, LiveState *state, ExprContext *context, TupleTableSlot *row)
+{
+	bool null = false;
+	Datum value = self->narguments > 0 ? operand_value(self->arguments, context, row, &null) : 0;
+
+	if (null)
+		return;
+	if (self->shortcut == SHORTCUT_AVERAGE)
+	{
+		int64 *totals = (int64 *) (DatumGetPointer(state->value) + ARR_OVERHEAD_NONULLS(1));
+
+		totals[0]++;
+		totals[1] += DatumGetInt32(value);
+		return;
+	}
+	state->value = Int64GetDatum(DatumGetInt64(state->value) +
+								 (self->shortcut == SHORTCUT_COUNT ? 1 : DatumGetInt32(value)));
+	state->null = state->unset = false;
+}
+
+void
+accumulators_add(Accumulator **each, int count, LiveState *states, ExprContext *context,
+				 TupleTableSlot *row)
+{
+	for (int i = 0; i < count; i++)
+	{
+		Accumulator *self = each[i];
+
+		if (self->filtered && !operand_holds(&self->filter, context, row))
+			continue;
+		if (self->shortcut != SHORTCUT_NONE)
+			take_shortcut(self, &states[i], context, row);
+		else
+			call_transition(self, &states[i], context, row);
+	}
 }
 
 /* As in a parallel plan, a deserialized state is combined into a new one before it is used. */

@@ -19,8 +19,7 @@ typedef struct LiveState
 	bool unset; /* the first input that is not null becomes the state */
 } LiveState;
 
-/* Aggregate functions look to this node for their memory.  Set its curaggcontext before any call.
- */
+/* Aggregate functions look to this node for their memory.  Set its curaggcontext first. */
 extern AggState *accumulator_host(void);
 
 extern Accumulator *accumulator_make(const AggregateCall *call, AggState *host);
@@ -31,8 +30,9 @@ extern bool accumulator_carries_on(const Accumulator *self);
 /* Begins a run for one group.  stored is NULL for a new group. */
 extern void accumulator_start(Accumulator *self, LiveState *state, const NullableDatum *stored);
 
-extern void accumulator_add(Accumulator *self, LiveState *state, ExprContext *context,
-							TupleTableSlot *row);
+/* Adds a row to the state of each. */
+extern void accumulators_add(Accumulator **each, int count, LiveState *states, ExprContext *context,
+							 TupleTableSlot *row);
 
 /* Ends the run, given the same stored state again, and returns the new one. */
 extern NullableDatum accumulator_store(Accumulator *self, LiveState *state,

@@ -112,8 +112,7 @@ write_key(Stage *stage, GroupHead *group)
 static void
 write_keys(DistinctStage *self)
 {
-	groups_sort(&self->seen);
-	groups_write(&self->seen, &self->stage, write_key);
+	groups_write_sorted(&self->seen, &self->stage, write_key);
 }
 
 static void

@@ -12,8 +12,7 @@
 
 #define CACHE_LIMIT (STAGE_MEMORY_LIMIT / 8)
 
-/* Of what groups_allocate() carves up.  A memory context gives out this size with nothing to spare.
- */
+/* Of what groups_allocate() carves up.  A memory context gives out this size without waste. */
 #define BLOCK_SIZE 8192
 
 /* Past this many entries a table is out of the processor's cache anyway, and may fill up. */
@@ -190,8 +189,8 @@ typedef struct SortedGroup
 #define ST_DEFINE
 #include "lib/sort_template.h"
 
-void
-groups_sort(Groups *groups)
+static void
+sort(Groups *groups)
 {
 	MemoryContext caller;
 	SortedGroup *sorted;
@@ -223,7 +222,7 @@ groups_sort(Groups *groups)
 }
 
 void
-groups_write(Groups *groups, Stage *stage, void (*write)(Stage *stage, GroupHead *group))
+groups_write(Groups *groups, Stage *stage, GroupWriter write)
 {
 	Blame blame = stage->run->blame;
 
@@ -241,6 +240,13 @@ groups_write(Groups *groups, Stage *stage, void (*write)(Stage *stage, GroupHead
 		store_settle(stage->store);
 	stage->run->blame = blame;
 	groups_clear(groups);
+}
+
+void
+groups_write_sorted(Groups *groups, Stage *stage, GroupWriter write)
+{
+	sort(groups);
+	groups_write(groups, stage, write);
 }
 
 void

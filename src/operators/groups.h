@@ -12,7 +12,7 @@ typedef struct GroupHead
 {
 	struct GroupHead *next; /* in order of first appearance, until they are sorted */
 	NullableDatum *keys;
-	TimestampTz time; /* for groups_sort(); the stage may set it */
+	TimestampTz time; /* for groups_write_sorted(); the stage may set it */
 } GroupHead;
 
 typedef struct Groups
@@ -37,8 +37,7 @@ typedef struct Groups
 extern void groups_init(Groups *groups, List *columns, List *keys, Size size);
 extern void groups_clear(Groups *groups);
 
-/* Memory that lasts as long as the groups, and cannot be freed.  It has no header, unlike palloc's.
- */
+/* Memory that lasts as long as the groups, and cannot be freed.  It has no chunk header. */
 extern void *groups_allocate(Groups *groups, Size size);
 
 extern uint32 groups_hash(const Groups *groups, const NullableDatum *keys);
@@ -56,16 +55,16 @@ groups_for_row(Groups *groups, const TupleTableSlot *row, bool *is_new)
 	return groups_find_or_add(groups, groups->probe, is_new);
 }
 
-/*
- * If there are many, puts them in the order of an index on their times and the hashes of their
- * keys. Reading and writing them then passes through that index once, however little of it is
- * cached.
- */
-extern void groups_sort(Groups *groups);
+typedef void (*GroupWriter)(Stage *stage, GroupHead *group);
 
 /* Calls the function for each group, in the passing memory, and then clears them. */
-extern void groups_write(Groups *groups, Stage *stage,
-						 void (*write)(Stage *stage, GroupHead *group));
+extern void groups_write(Groups *groups, Stage *stage, GroupWriter write);
+
+/*
+ * The same, but if there are many, in the order of an index on their times and the hashes of their
+ * keys.  They then pass through that index once, however little of it is cached.
+ */
+extern void groups_write_sorted(Groups *groups, Stage *stage, GroupWriter write);
 
 /* For groups that only save work within a run.  Call this before each row; it may clear them. */
 extern void groups_limit_cache(Groups *groups);

@@ -239,8 +239,7 @@ revise(Stage *stage, GroupHead *group)
 static void
 revise_all(RankStage *self)
 {
-	groups_sort(&self->partitions);
-	groups_write(&self->partitions, &self->stage, revise);
+	groups_write_sorted(&self->partitions, &self->stage, revise);
 }
 
 static void

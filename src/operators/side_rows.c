@@ -246,8 +246,7 @@ write_key(Stage *stage, GroupHead *group)
 static void
 write_keys(SideRows *self)
 {
-	groups_sort(&self->keys);
-	groups_write(&self->keys, &self->stage, write_key);
+	groups_write_sorted(&self->keys, &self->stage, write_key);
 }
 
 void

@@ -39,9 +39,8 @@ add_row(void *argument)
 	Addition *addition = argument;
 	Summary *self = addition->self;
 
-	for (int i = 0; i < self->ncalls; i++)
-		accumulator_add(self->accumulators[i], &addition->states[i], self->stage.run->expressions,
-						addition->row);
+	accumulators_add(self->accumulators, self->ncalls, addition->states,
+					 self->stage.run->expressions, addition->row);
 }
 
 bool
@@ -212,15 +211,14 @@ close_group(Stage *stage, TupleTableSlot *stored)
 }
 
 void
-summary_spill(Summary *self, void (*write)(Stage *stage, GroupHead *group))
+summary_spill(Summary *self, GroupWriter write)
 {
 	self->host->curaggcontext = self->groups.passing;
-	groups_sort(&self->groups);
-	groups_write(&self->groups, &self->stage, write);
+	groups_write_sorted(&self->groups, &self->stage, write);
 }
 
 void
-summary_flush(Summary *self, void (*write)(Stage *stage, GroupHead *group))
+summary_flush(Summary *self, GroupWriter write)
 {
 	self->closing = true;
 	summary_spill(self, write);

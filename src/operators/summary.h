@@ -61,8 +61,8 @@ extern void summary_start(Summary *self, LiveState *states, const TupleTableSlot
 extern bool summary_add(Summary *self, LiveState *states, TupleTableSlot *row, int weight);
 
 /* Writes the groups by this function.  After the last time in a run, it ends those that expire. */
-extern void summary_spill(Summary *self, void (*write)(Stage *stage, GroupHead *group));
-extern void summary_flush(Summary *self, void (*write)(Stage *stage, GroupHead *group));
+extern void summary_spill(Summary *self, GroupWriter write);
+extern void summary_flush(Summary *self, GroupWriter write);
 
 /* Passes on the final row of a group that has this state, if it has one. */
 extern void summary_emit(Summary *self, const TupleTableSlot *state);

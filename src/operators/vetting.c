@@ -41,10 +41,11 @@ add_alone(void *argument)
 	ReScanExprContext(self->host->curaggcontext);
 	foreach (cell, self->accumulators)
 	{
+		Accumulator *accumulator = lfirst(cell);
 		LiveState state;
 
-		accumulator_start(lfirst(cell), &state, NULL);
-		accumulator_add(lfirst(cell), &state, self->hazard.stage->run->expressions, self->row);
+		accumulator_start(accumulator, &state, NULL);
+		accumulators_add(&accumulator, 1, &state, self->hazard.stage->run->expressions, self->row);
 	}
 }
 
