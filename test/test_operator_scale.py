@@ -37,6 +37,35 @@ def test_a_hot_key_costs_a_few_index_entries_for_each_row(new_server, query):
     assert 0 < db.value("SELECT sum(idx_tup_read) FROM pg_stat_user_indexes") < 100 * HOT_ROWS
 
 
+NEW_KEYS = {
+    "deduplication": "SELECT DISTINCT k FROM a",
+    "aggregate": "SELECT k, count(*), count(DISTINCT x) AS n FROM a GROUP BY k",
+    "rank": "SELECT DISTINCT ON (k) k, x FROM a ORDER BY k, x DESC",
+    "join": "SELECT k, a.x FROM a JOIN a b USING (k)",
+}
+KEYS = 5000
+
+
+def add_keys(twins, first, last, x=0):
+    twins.insert_from("a", f"SELECT i, {x}, now() FROM generate_series({first}, {last}) i")
+    twins.check()
+
+
+@pytest.mark.parametrize("query", NEW_KEYS.values(), ids=NEW_KEYS)
+def test_most_new_keys_need_no_search_and_old_ones_are_found(new_server, query):
+    server = new_server({"autovacuum": "off"})
+    twins = Twins(db := server.create_database("d"), delay="1 day")
+    twins.view(query, max_batch_rows=KEYS)
+    add_keys(twins, 1, 20 * KEYS)
+    for first in (1, 10 * KEYS, 20 * KEYS - 50):
+        add_keys(twins, first, first + 100, x=1)
+
+    server.restart()
+    db.reconnect()
+    searches = "SELECT max(idx_scan) FROM pg_stat_user_indexes WHERE relname LIKE 'state%'"
+    assert 0 < db.value(searches) < (20 * KEYS if "JOIN" in query else 0) + 5 * KEYS
+
+
 @pytest.mark.parametrize(
     ("query", "oracle"),
     [

@@ -245,7 +245,7 @@ apply(Difference *difference, const Object *view, const Object *model, const Sto
 
 		if (difference->changes)
 			changelog_add(difference->changes, row, 1);
-		store_insert(difference->view, row->tts_values, row->tts_isnull);
+		store_append(difference->view, row->tts_values, row->tts_isnull);
 	}
 	tuplesort_end(missing.sort);
 	tuplesort_end(old.sort);

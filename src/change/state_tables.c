@@ -73,7 +73,7 @@ state_table_copy(Oid from, Oid to, const StoreLayout *layout, const int *sources
 		for (int i = 0; i < layout->desc->natts; i++)
 			if (sources[i] >= 0)
 				row_set(row, i, row_get(walk.row, sources[i]));
-		store_insert(store, row->tts_values, row->tts_isnull);
+		store_append(store, row->tts_values, row->tts_isnull);
 	}
 	store_close(store);
 	end_walk(&walk);

@@ -44,6 +44,8 @@ attach_memory(void)
 		shared->lock = &GetNamedLWLockTranche(EXTENSION_NAME)->lock;
 		shared->tranche = LWLockNewTrancheId();
 		pg_atomic_init_u64(&shared->last_ticket, 0);
+		for (size_t i = 0; i < lengthof(shared->last_writers); i++)
+			pg_atomic_init_u64(&shared->last_writers[i], 0);
 	}
 	LWLockRelease(AddinShmemInitLock);
 }

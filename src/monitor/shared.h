@@ -16,6 +16,7 @@ typedef struct Shared
 {
 	LWLock *lock; /* guards the handles, and the pool */
 	pg_atomic_uint64 last_ticket;
+	pg_atomic_uint64 last_writers[4096]; /* of tables; see state/key_filter.c */
 	int tranche;
 	bool board_exists;
 	dsa_handle area;

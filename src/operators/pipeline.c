@@ -132,8 +132,14 @@ pipeline_attach(Pipeline *pipeline, List *relids)
 	if (list_length(relids) != list_length(pipeline_layouts(pipeline)))
 		elog(ERROR, "the view's tables do not fit its plan");
 	foreach (cell, pipeline->stages)
-		if (((Stage *) lfirst(cell))->layout)
-			((Stage *) lfirst(cell))->relid = list_nth_oid(relids, next++);
+	{
+		Stage *stage = lfirst(cell);
+
+		if (stage->layout == NULL)
+			continue;
+		stage->relid = list_nth_oid(relids, next++);
+		stage->filters = store_make_filters(stage->layout);
+	}
 }
 
 void

@@ -6,7 +6,7 @@
  * that was added before.  They travel in virtual slots that are only valid during the call.
  *
  * Work is done in runs.  A run pushes rows in and then flushes each stage, upstream first, all in
- * one subtransaction.  A stage keeps nothing in memory from one run to the next, so rolling back
+ * one subtransaction.  A stage keeps no row in memory from one run to the next, so rolling back
  * the subtransaction undoes a run entirely.
  */
 #ifndef STREAMING_STAGE_H
@@ -85,6 +85,7 @@ struct Stage
 	StoreLayout *layout;
 	Oid relid;
 	Store *store;
+	KeyFilters *filters;
 	Stage *annex; /* takes no part in the flow, but keeps a second table for this one */
 
 	Subquery *subquery; /* for one that uses the executor */
@@ -127,8 +128,7 @@ extern List *stage_add_column(List *columns, const char *name, Oid type, Oid col
 /* Appends a column named prefix_n for each of the first count models. */
 extern List *stage_add_columns(List *columns, const char *prefix, List *models, int count);
 
-/* A layout that finds the rows of a step by their identity, or failing that by all their columns.
- */
+/* A layout that finds the rows of a step by their identity, or else by all their columns. */
 extern StoreLayout *stage_layout_for_rows(const Step *step, TupleDesc desc);
 
 /* The row may be NULL. */

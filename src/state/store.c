@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/itup.h"
 #include "access/relscan.h"
 #include "access/table.h"
 #include "access/tableam.h"
@@ -17,6 +16,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "state/ceiling.h"
 #include "state/hot_keys.h"
 #include "state/store.h"
 #include "state/writer.h"
@@ -25,7 +25,9 @@
 #define HOT_KEY_ENTRIES 8
 
 #define PENDING_BITS 16384
-#define FINDS_WITHOUT_CEILING 16
+
+/* In place of the number of one of the further indexes. */
+#define KEY_INDEX (-1)
 
 struct StoreScan
 {
@@ -34,7 +36,8 @@ struct StoreScan
 	ScanDirection direction;
 	List *columns; /* which must equal the keys; hashes may collide */
 	const NullableDatum *keys;
-	int64 ndead; /* how many entries of rows that have gone it has passed */
+	KeyFilter *filter; /* to be told if the index has no entry for the keys; or NULL */
+	int64 ndead;	   /* how many entries of rows that have gone it has passed */
 };
 
 struct Store
@@ -51,17 +54,14 @@ struct Store
 	StoreScan by_time;
 	StoreScan all;
 	StoreScan *scans;
+	StoreScan empty;	 /* is never begun */
+	KeyFilters *filters; /* or NULL */
+	Ceiling ceiling;
 	HotKeys hot_keys;
 	Writer *writer; /* opened by the first write */
 
-	/* A search need not wait for the rows that are being appended unless its hash has a bit here.
-	 */
+	/* A search waits for the rows that are being appended only if its hash has a bit here. */
 	uint64 pending_hashes[PENDING_BITS / 64];
-
-	/* No row has a greater key than this, once that is known.  Only for keys with a time. */
-	bool has_ceiling;
-	int nfinds; /* until then */
-	IndexKey ceiling;
 };
 
 static void
@@ -90,6 +90,7 @@ store_open(Oid relid, const StoreLayout *layout)
 	Store *store = palloc0(sizeof(Store));
 
 	store->layout = layout;
+	store->empty.store = store;
 	store->hot_keys.memory = CurrentMemoryContext;
 	store->table = table_open(relid, RowExclusiveLock);
 	check_columns(store->table, layout->desc);
@@ -100,6 +101,19 @@ store_open(Oid relid, const StoreLayout *layout)
 	if (layout->keyed)
 		store->key_index = layout_open_key_index(store->table, layout);
 	return store;
+}
+
+KeyFilters *
+store_make_filters(const StoreLayout *layout)
+{
+	return key_filters_make(1 + list_length(layout->indexes));
+}
+
+void
+store_use_filters(Store *store, KeyFilters *filters)
+{
+	key_filters_check(filters, store->table);
+	store->filters = filters;
 }
 
 static void
@@ -149,10 +163,7 @@ type_of(const Store *store, int column)
 	return &store->key_types[column];
 }
 
-/*
- * Starts a scan of one of the further indexes or, for -1, of the key's.  A scan allocates as it
- * goes, and keeps that for longer than our callers' memory lasts.
- */
+/* A scan allocates as it goes, and keeps that for longer than our callers' memory lasts. */
 static StoreScan *
 start_scan(Store *store, StoreScan *scan, int index, ScanKey keys, int nkeys)
 {
@@ -160,7 +171,8 @@ start_scan(Store *store, StoreScan *scan, int index, ScanKey keys, int nkeys)
 
 	if (scan->scan == NULL)
 		scan->scan = compat_index_beginscan(
-			store->table, index < 0 ? store->key_index : layout_open_index(store->table, index),
+			store->table,
+			index == KEY_INDEX ? store->key_index : layout_open_index(store->table, index),
 			SnapshotSelf, nkeys);
 	index_rescan(scan->scan, keys, nkeys, NULL, 0);
 	*scan = (StoreScan){store, scan->scan, ForwardScanDirection};
@@ -190,15 +202,19 @@ store_next(StoreScan *scan)
 {
 	TupleTableSlot *row = scan->store->stored;
 
-	for (;;)
+	while (scan->scan)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(scan->store));
 		bool has_entry = index_getnext_tid(scan->scan, scan->direction) != NULL;
 		bool is_live = has_entry && index_fetch_heap(scan->scan, row);
 
 		MemoryContextSwitchTo(caller);
+		if (!has_entry && scan->filter)
+			key_filter_note_miss(scan->store->filters, scan->filter, scan->store->table,
+								 scan->scan->indexRelation);
+		scan->filter = NULL;
 		if (!has_entry)
-			return NULL;
+			break;
 		CHECK_FOR_INTERRUPTS();
 		scan->ndead += !is_live;
 		if (!is_live)
@@ -207,6 +223,26 @@ store_next(StoreScan *scan)
 		if (has_keys(scan, row))
 			return row;
 	}
+	return NULL;
+}
+
+static List *
+hashed_by(const Store *store, int index)
+{
+	return index == KEY_INDEX ? store->layout->keys :
+								((StoreIndex *) list_nth(store->layout->indexes, index))->hashed;
+}
+
+static KeyFilter *
+filter_of(const Store *store, int index)
+{
+	return store->filters ? &store->filters->each[index + 1] : NULL;
+}
+
+static bool
+is_filtered_out(const KeyFilter *filter, uint32 hash)
+{
+	return filter && filter->words && key_filter_lacks(filter, hash);
 }
 
 static uint32
@@ -261,7 +297,7 @@ scan_key_index(Store *store, IndexKey key)
 					TimestampTzGetDatum(key.time));
 	ScanKeyInit(&scan_keys[nscan_keys - 1], nscan_keys, BTEqualStrategyNumber, F_INT4EQ,
 				Int32GetDatum((int32) key.hash));
-	return start_scan(store, &store->lookup, -1, scan_keys, nscan_keys);
+	return start_scan(store, &store->lookup, KEY_INDEX, scan_keys, nscan_keys);
 }
 
 /* Has the row read last the key of this one?  Their hashes and times are the same. */
@@ -321,65 +357,27 @@ make_hot(Store *store, IndexKey key, int64 count)
 	hot->complete = list_length(hot->tids) < count;
 }
 
-static bool
-is_greater(IndexKey a, IndexKey b)
-{
-	if (a.time_is_null != b.time_is_null)
-		return a.time_is_null;
-	return a.time != b.time ? a.time > b.time : (int32) a.hash > (int32) b.hash;
-}
-
-/* The last entry of the index will do, whether or not its row is still there. */
-static void
-find_ceiling(Store *store)
-{
-	IndexScanDesc scan = compat_index_beginscan(store->table, store->key_index, SnapshotSelf, 0);
-
-	store->ceiling = (IndexKey){DT_NOBEGIN, (uint32) PG_INT32_MIN};
-	store->has_ceiling = true;
-	scan->xs_want_itup = true;
-	scan->ignore_killed_tuples = false;
-	index_rescan(scan, NULL, 0, NULL, 0);
-	if (index_getnext_tid(scan, BackwardScanDirection) != NULL)
-	{
-		Datum values[INDEX_MAX_KEYS];
-		bool nulls[INDEX_MAX_KEYS];
-
-		index_deform_tuple(scan->xs_itup, scan->xs_itupdesc, values, nulls);
-		store->ceiling = (IndexKey){nulls[0] ? 0 : DatumGetTimestampTz(values[0]),
-									(uint32) DatumGetInt32(values[1]), nulls[0]};
-	}
-	index_endscan(scan);
-}
-
-/* The groups of a new window, sought in the order of the index, then need no search at all. */
-static bool
-is_above_ceiling(Store *store, IndexKey key)
-{
-	if (store->layout->time_column < 0)
-		return false;
-	if (!store->has_ceiling && ++store->nfinds > FINDS_WITHOUT_CEILING)
-		find_ceiling(store);
-	return store->has_ceiling && is_greater(key, store->ceiling);
-}
-
 TupleTableSlot *
 store_find(Store *store, const Datum *values, const bool *nulls)
 {
 	IndexKey key = index_key(store, values, nulls);
+	bool is_timed = store->layout->time_column >= 0;
+	KeyFilter *filter = is_timed ? NULL : filter_of(store, KEY_INDEX);
 	HotKey *hot;
 	TupleTableSlot *row;
 	ItemPointerData tid;
 	StoreScan *scan;
 
 	settle_for(store, key.hash);
-	if (is_above_ceiling(store, key))
+	if (is_timed ? ceiling_is_below(&store->ceiling, key, store->table, store->key_index) :
+				   is_filtered_out(filter, key.hash))
 		return NULL;
 	hot = hot_keys_find(&store->hot_keys, key);
 	row = hot ? find_hot(store, hot, values, nulls) : NULL;
 	if (row || (hot && hot->complete))
 		return row;
 	scan = scan_key_index(store, key);
+	scan->filter = filter;
 	do
 		row = store_next(scan);
 	while (row && !is_wanted(store, values, nulls));
@@ -408,16 +406,16 @@ store_scan_expiring(Store *store, TimestampTz after)
 
 	store_settle(store);
 	ScanKeyInit(&key, 1, BTGreaterStrategyNumber, F_TIMESTAMP_GT, TimestampTzGetDatum(after));
-	return start_scan(store, &store->by_time,
-					  layout->expiry_column == layout->time_column ? -1 : layout->expiry_index,
-					  &key, 1);
+	return start_scan(
+		store, &store->by_time,
+		layout->expiry_column == layout->time_column ? KEY_INDEX : layout->expiry_index, &key, 1);
 }
 
 StoreScan *
 store_scan_all(Store *store)
 {
 	store_settle(store);
-	return start_scan(store, &store->all, -1, NULL, 0);
+	return start_scan(store, &store->all, KEY_INDEX, NULL, 0);
 }
 
 StoreScan *
@@ -428,6 +426,7 @@ store_scan(Store *store, int index, const NullableDatum *keys, TimeSpan span,
 	ScanKeyData scan_keys[3];
 	int nscan_keys = 0;
 	AttrNumber time = definition->hashed ? 2 : 1;
+	KeyFilter *filter = definition->hashed ? filter_of(store, index) : NULL;
 	uint32 hash = 0;
 	StoreScan *scan;
 
@@ -435,6 +434,8 @@ store_scan(Store *store, int index, const NullableDatum *keys, TimeSpan span,
 		hash = key_hash(hash, type_of(store, list_nth_int(definition->hashed, i)), keys[i].value,
 						keys[i].isnull);
 	settle_for(store, hash);
+	if (is_filtered_out(filter, hash))
+		return &store->empty;
 	if (definition->hashed)
 		ScanKeyInit(&scan_keys[nscan_keys++], 1, BTEqualStrategyNumber, F_INT4EQ,
 					Int32GetDatum((int32) hash));
@@ -449,10 +450,26 @@ store_scan(Store *store, int index, const NullableDatum *keys, TimeSpan span,
 	scan->direction = direction;
 	scan->columns = definition->hashed;
 	scan->keys = keys;
+	scan->filter = filter;
 	return scan;
 }
 
-/* Keeps the ceiling above all keys, and a hot key's list whole. */
+static void
+note_in_filters(Store *store, TupleTableSlot *row)
+{
+	for (int i = 0; i < store->filters->count; i++)
+	{
+		KeyFilter *filter = &store->filters->each[i];
+
+		if (filter->words == NULL)
+			continue;
+		slot_getallattrs(row);
+		key_filter_add(
+			filter, hash_columns(store, hashed_by(store, i - 1), row->tts_values, row->tts_isnull));
+	}
+}
+
+/* Keeps the filters and a hot key's list whole, and the ceiling above all keys. */
 static void
 note_written(void *argument, TupleTableSlot *row)
 {
@@ -460,12 +477,13 @@ note_written(void *argument, TupleTableSlot *row)
 	IndexKey key;
 	HotKey *hot;
 
-	if (store->hot_keys.table == NULL && !store->has_ceiling)
+	if (store->filters)
+		note_in_filters(store, row);
+	if (store->hot_keys.table == NULL && !store->ceiling.is_known)
 		return;
 	slot_getallattrs(row);
 	key = index_key(store, row->tts_values, row->tts_isnull);
-	if (store->has_ceiling && is_greater(key, store->ceiling))
-		store->ceiling = key;
+	ceiling_raise(&store->ceiling, key);
 	if ((hot = hot_keys_find(&store->hot_keys, key)) != NULL)
 		hot_keys_add_row(&store->hot_keys, hot, &row->tts_tid);
 }
@@ -477,6 +495,7 @@ writer_of(Store *store)
 	{
 		MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(store));
 
+		key_filters_claim(store->filters, store->table);
 		store->writer = writer_open(store->table, note_written, store);
 		MemoryContextSwitchTo(caller);
 	}
@@ -493,15 +512,11 @@ void
 store_append(Store *store, const Datum *values, const bool *nulls)
 {
 	Writer *writer = writer_of(store);
-	ListCell *cell;
 
 	if (writer_count_pending(writer) == 0)
 		memset(store->pending_hashes, 0, sizeof(store->pending_hashes));
-	if (store->layout->keyed)
-		note_pending(store, hash_columns(store, store->layout->keys, values, nulls));
-	foreach (cell, store->layout->indexes)
-		note_pending(store,
-					 hash_columns(store, ((StoreIndex *) lfirst(cell))->hashed, values, nulls));
+	for (int i = store->layout->keyed ? KEY_INDEX : 0; i < list_length(store->layout->indexes); i++)
+		note_pending(store, hash_columns(store, hashed_by(store, i), values, nulls));
 	writer_append(writer, values, nulls);
 }
 

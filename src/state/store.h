@@ -4,7 +4,7 @@
  *
  * A store has one writer, who holds the view's object lock, so it simply sees the latest version of
  * every row.  That includes its own changes: a scan may meet again a row that was updated during
- * it.  Nothing is remembered about a row from one opening to the next.
+ * it.  Only its filters last from one opening to the next.
  */
 #ifndef STREAMING_STORE_H
 #define STREAMING_STORE_H
@@ -13,6 +13,7 @@
 #include "datatype/timestamp.h"
 #include "executor/tuptable.h"
 
+#include "state/key_filter.h"
 #include "state/layout.h"
 
 typedef struct Store Store;
@@ -30,6 +31,10 @@ typedef struct TimeSpan
 /* Open it and close it in the same subtransaction. */
 extern Store *store_open(Oid relid, const StoreLayout *layout);
 extern void store_close(Store *store);
+
+/* For one who opens a table again and again.  Give them to the store before any other use of it. */
+extern KeyFilters *store_make_filters(const StoreLayout *layout);
+extern void store_use_filters(Store *store, KeyFilters *filters);
 
 /* A slot of nulls for composing a row, the same for each call. */
 extern TupleTableSlot *store_scratch(Store *store);
