@@ -108,7 +108,8 @@ compat_share_permissions(Query *query, const Query *original)
 #endif
 }
 
-/* A view's query, fit to be stored again: before PostgreSQL 16, two entries name the view itself.
+/*
+ * A view's query, fit to be stored again: before PostgreSQL 16, two entries name the view itself.
  */
 static inline Query *
 compat_query_as_written(const Query *stored)

@@ -75,7 +75,8 @@ identity_restore(Identity previous)
 	SetUserIdAndSecContext(previous.user, previous.security);
 }
 
-/* Unless it is listed, the temporary schema comes first, and that of any session that plans a view.
+/*
+ * Unless it is listed, the temporary schema comes first, and that of any session that plans a view.
  */
 static char *
 capture_search_path(void)

@@ -80,7 +80,8 @@ static const char *const synonyms[][2] = {
 	{"password", "sasl.password"},	  {REGISTRY ".url", REGISTRY},
 };
 
-/* The beginnings of properties that people bring along from other clients, and what to do instead.
+/*
+ * The beginnings of properties that people bring along from other clients, and what to do instead.
  */
 static const char *const foreign_properties[][2] = {
 	{"sasl.jaas.", "Put the options \"user\" and \"password\" in a user mapping."},

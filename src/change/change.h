@@ -55,7 +55,8 @@ extern void redefine_follow_rename(const Object *view, const char *column);
 extern void redefine_check_columns(Object *object, const Query *query);
 extern void redefine_check(const Object *view, const Blueprint *old, const Blueprint *new);
 
-/* Gives a view this definition and these state tables, and drops its others.  The caller saves it.
+/*
+ * Gives a view this definition and these state tables, and drops its others.  The caller saves it.
  */
 extern void redefine_parts(Object *view, List *parts);
 

@@ -46,7 +46,8 @@ command_prepare_create(const Command *command)
 	return false;
 }
 
-/* What is temporary goes with its session, unseen by the event trigger that tidies up after DROP.
+/*
+ * What is temporary goes with its session, unseen by the event trigger that tidies up after DROP.
  */
 static void
 check_nothing_temporary(const Object *object, Oid class, Oid dependent)

@@ -35,7 +35,8 @@ extern void view_index_results(Oid relid, const StoreLayout *layout);
 /* Makes an empty table a continuous view, which reads from these Starts (change/replay.h). */
 extern Object *view_create(Oid relid, const Blueprint *blueprint, List *starts);
 
-/* Gives an empty view the rows that it has before any input, as an aggregate without GROUP BY does.
+/*
+ * Gives an empty view the rows that it has before any input, as an aggregate without GROUP BY does.
  */
 extern void view_run_on_no_rows(Object *object);
 

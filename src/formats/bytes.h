@@ -67,7 +67,8 @@ bytes_trim(Bytes text)
 static inline size_t
 bytes_line_length(Bytes text)
 {
-	/* In steps, so that a file with one kind of line end is not searched to its end for the other.
+	/*
+	 * In steps, so that a file with one kind of line end is not searched to its end for the other.
 	 */
 	for (size_t done = 0; done < text.length; done += 512)
 	{

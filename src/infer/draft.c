@@ -232,7 +232,8 @@ quote_always(const char *name)
 	return quoted == name ? psprintf("\"%s\"", name) : quoted;
 }
 
-/* These words begin something else in a list of columns, though the server does not reserve them.
+/*
+ * These words begin something else in a list of columns, though the server does not reserve them.
  */
 static const char *
 quote_column(const char *name)

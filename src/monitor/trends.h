@@ -49,7 +49,8 @@ typedef struct Lateness
 extern void histogram_add(Histogram *histogram, int64 behind, double rows);
 extern void lateness_note(Lateness *lateness, TimestampTz at, const Histogram *more);
 
-/* A value that was seen, and that at least this part of the rows did not exceed; -1 without rows.
+/*
+ * A value that was seen, and that at least this part of the rows did not exceed; -1 without rows.
  */
 extern int64 lateness_quantile(const Lateness *lateness, double part);
 

@@ -10,7 +10,8 @@
 /* For a run that hands over: passes on each group's new row for the state table. */
 extern void aggregate_hand_over(Stage *stage);
 
-/* Takes such a row, whose values must last for the run.  No row with its key may come in the run.
+/*
+ * Takes such a row, whose values must last for the run.  No row with its key may come in the run.
  */
 extern void aggregate_adopt(Stage *stage, const TupleTableSlot *state);
 

@@ -13,7 +13,8 @@ extern TimestampTz deadline_of(const Deadline *deadline, const TupleTableSlot *r
 /* If the input row is late for the stage's step, reports that and returns true. */
 extern bool lifetime_refuses(Stage *stage, TupleTableSlot *row, int weight);
 
-/* The expiry, or else the first time after the watermark, where the search for such times begins.
+/*
+ * The expiry, or else the first time after the watermark, where the search for such times begins.
  */
 extern TimestampTz lifetime_after(TimestampTz expiry, TimestampTz watermark);
 

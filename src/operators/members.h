@@ -17,7 +17,8 @@ extern void members_delete(Stage *stage, const TupleTableSlot *group);
 /* The value of the step's nth extreme, in the current memory context. */
 extern NullableDatum members_extreme(Stage *stage, const TupleTableSlot *group, int index);
 
-/* Makes the group's rows the subquery's input, in the order that they came; a session's, by time.
+/*
+ * Makes the group's rows the subquery's input, in the order that they came; a session's, by time.
  */
 extern void members_feed(Stage *stage, const TupleTableSlot *group, Subquery *subquery);
 

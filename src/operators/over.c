@@ -263,7 +263,8 @@ settle(OverStage *self)
 	}
 }
 
-/* Final rows that fail would fail again, and take all later ones with them.  The last is reported.
+/*
+ * Final rows that fail would fail again, and take all later ones with them.  The last is reported.
  */
 static void
 abandon(OverStage *self)

@@ -66,7 +66,8 @@ moved_back(Datum time, int64 distance)
 	return TimestampTzGetDatum(DatumGetTimestampTz(time) - distance);
 }
 
-/* How long before its last window does the first of a slice close, of those still open at a time?
+/*
+ * How long before its last window does the first of a slice close, of those still open at a time?
  */
 static int64
 reach_after(const Slices *self, TimestampTz expiry, TimestampTz time)

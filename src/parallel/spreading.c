@@ -118,7 +118,8 @@ compare_buckets(const void *a, const void *b)
 	return (*(Bucket *const *) b)->nrows - (*(Bucket *const *) a)->nrows;
 }
 
-/* Gives each bucket, fullest first, to the portion that has least.  Returns the most that one has.
+/*
+ * Gives each bucket, fullest first, to the portion that has least.  Returns the most that one has.
  */
 static int
 deal(Handout *handout, Bucket *buckets, int *sizes)

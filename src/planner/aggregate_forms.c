@@ -87,7 +87,8 @@ aggregate_result_combiner(Oid aggregate)
 	return form.aggcombinefn;
 }
 
-/* The counts and sums of exact numbers are the only ones whose rows are taken back by arithmetic.
+/*
+ * The counts and sums of exact numbers are the only ones whose rows are taken back by arithmetic.
  */
 static void
 choose_reversible_form(AggregateCall *call)

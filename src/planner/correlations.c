@@ -94,7 +94,8 @@ correlation_take(Query *subquery)
 	return correlated;
 }
 
-/* If it equates a value of the subquery's with one of the outer row, the clause to group by that.
+/*
+ * If it equates a value of the subquery's with one of the outer row, the clause to group by that.
  */
 static SortGroupClause *
 lift_key(Lifting *lifting, OpExpr *test)

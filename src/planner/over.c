@@ -157,7 +157,8 @@ sort_by(Query *query, Var *column, SortGroupClause *clause)
 	return clause;
 }
 
-/* Where ties would leave the order to chance, it must be the same each time: that of the ordinal.
+/*
+ * Where ties would leave the order to chance, it must be the same each time: that of the ordinal.
  */
 static void
 add_window(OverStep *over, Call *call, Var *ordinal)

@@ -265,7 +265,8 @@ extern void join_bound_state(ViewPlan *plan, JoinStep *join, List *conditions, L
 
 /* correlations.c */
 
-/* Makes the subquery a copy that needs no outer row, and sets the conditions.  False if it cannot.
+/*
+ * Makes the subquery a copy that needs no outer row, and sets the conditions.  False if it cannot.
  */
 extern bool correlation_lift_out(Lifting *lifting, const Query *original);
 

@@ -161,7 +161,8 @@ scope_make(const Level *level, Step *step, int relation, int ncolumns)
 	return scope;
 }
 
-/* Rows that change may be stored whole, and that must not depend on columns that are added later.
+/*
+ * Rows that change may be stored whole, and that must not depend on columns that are added later.
  */
 static Step *
 drop_unused_tail(const Level *level, Step *scan, int relation, const AttrNumber *attnums)

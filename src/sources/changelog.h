@@ -41,7 +41,8 @@ extern int64 changelog_add_reader(const Stream *view, int32 reader, bool with_ro
 /* The reader that is furthest behind; NULL if all have reached the end. */
 extern Object *changelog_laggard(const Object *view, int64 end);
 
-/* Deletes some of what every reader has passed, if it is old enough.  Returns when to call again.
+/*
+ * Deletes some of what every reader has passed, if it is old enough.  Returns when to call again.
  */
 extern TimestampTz changelog_reclaim(const Object *view, int64 retention);
 

@@ -62,7 +62,8 @@ extern void journal_skip(Journal *journal, int64 count);
 extern bool journal_reject(Journal *journal, const Message *message, const char *why);
 extern bool journal_complain(Journal *journal, const char *error, Bytes payload);
 
-/* Reclaims the log, and reports.  The source can log the offsets from "low" on again, if need be.
+/*
+ * Reclaims the log, and reports.  The source can log the offsets from "low" on again, if need be.
  */
 extern void journal_close(Journal *journal, int64 low, OffsetAtTime offset_at);
 

@@ -182,7 +182,8 @@ segment_open(const Stream *stream, int segment, bool is_empty)
 	writer->index_info = BuildIndexInfo(writer->index);
 	writer->nblocks = RelationGetNumberOfBlocks(writer->table);
 
-	/* Should the server forget which block we are at, we go on from the last, and so rotate early.
+	/*
+	 * Should the server forget which block we are at, we go on from the last, and so rotate early.
 	 */
 	if (writer->nblocks > 0 &&
 		(is_empty || !BlockNumberIsValid(RelationGetTargetBlock(writer->table))))

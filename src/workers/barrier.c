@@ -143,7 +143,8 @@ count_columns(const Object *object)
 	return count;
 }
 
-/* Checks an object or, if it is being rebuilt, its rebuild.  Returns the id of the one that it did.
+/*
+ * Checks an object or, if it is being rebuilt, its rebuild.  Returns the id of the one that it did.
  */
 static int32
 look_at(Wait *wait, int32 id)

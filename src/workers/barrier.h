@@ -8,7 +8,8 @@
 #include "catalog/objects.h"
 #include "monitor/board.h"
 
-/* Like object_by_relid(), but keeps no lock, which DROP EXTENSION would wait for as long as we do.
+/*
+ * Like object_by_relid(), but keeps no lock, which DROP EXTENSION would wait for as long as we do.
  */
 extern Object *barrier_find(Oid relid);
 

@@ -53,7 +53,8 @@ delivery_begin(Sink *sink, StreamReport report)
 	return delivery;
 }
 
-/* Is each commit a batch of its own?  A table has many, of which a copy by key needs only the sum.
+/*
+ * Is each commit a batch of its own?  A table has many, of which a copy by key needs only the sum.
  */
 static bool
 goes_by_commits(const Sink *sink)

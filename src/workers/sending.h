@@ -21,7 +21,8 @@ typedef struct Sending
 extern void sending_begin(Sending *sending, const Sink *sink);
 extern void sending_settle(Sending *sending);
 
-/* Adds a note to the run that the reader has taken, if one is called for.  Returns whether it did.
+/*
+ * Adds a note to the run that the reader has taken, if one is called for.  Returns whether it did.
  */
 extern bool sending_conclude_run(Sending *sending, Sink *sink, Reader *reader);
 

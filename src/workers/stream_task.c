@@ -140,7 +140,8 @@ stream_turn(Task *task)
 	intake->redefined = intake->durable = false;
 	intake->failure = NULL;
 
-	/* Look again before the worker sleeps: a source only signals once its queue has been emptied.
+	/*
+	 * Look again before the worker sleeps: a source only signals once its queue has been emptied.
 	 */
 	task->due = 0;
 }

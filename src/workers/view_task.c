@@ -418,7 +418,8 @@ run_batch(Task *task, ViewTask *self)
 	publish(task, self, &batch);
 	if (self->is_rebuild && self->has_targets && batch.reached)
 	{
-		/* If the swap is what fails, that batch was no recovery, and the pauses must go on growing.
+		/*
+		 * If the swap is what fails, that batch was no recovery, and the pauses must go on growing.
 		 */
 		task->failures = failures;
 		swap_try(task, batch.report.watermark);

@@ -447,7 +447,8 @@ consume(Turn *turn)
 	KafkaIntake *kafka = turn->kafka;
 	KafkaClient *client = kafka->feeds[turn->feed].client;
 
-	/* Few enough not to overfill the segment; and before any row shows its size, assume the worst.
+	/*
+	 * Few enough not to overfill the segment; and before any row shows its size, assume the worst.
 	 */
 	int64 row_size = kafka->total_rows > 0 ? kafka->total_bytes / kafka->total_rows : 16 * BLCKSZ;
 	int most = (int) Min((kafka_segment_size() - pacing_segment_limit()) / row_size + 1,

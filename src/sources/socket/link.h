@@ -28,7 +28,8 @@ extern const char *link_error(const Link *link);
 /* Has anything happened since this was last asked? */
 extern bool link_has_news(Link *link);
 
-/* For a ByteSource.  A link that has failed would block, so that no broken line is taken as whole.
+/*
+ * For a ByteSource.  A link that has failed would block, so that no broken line is taken as whole.
  */
 extern ssize_t link_read(void *argument, char *buffer, size_t size);
 
