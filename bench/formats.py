@@ -10,6 +10,7 @@ from io import BytesIO
 from typing import Any
 
 from bench import extension, report, throughput
+from bench.options import BROKER_JVM
 from bench.report import Figure
 from bench.workload import ALL_FIELDS, EVENTS_PER_SECOND, PARTITIONS, Answer, Workload, send_tick
 from tools.build import Build
@@ -110,12 +111,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     return options
 
 
-def main(arguments: list[str], jvm_options: tuple[str, ...]) -> int:
+def main(arguments: list[str]) -> int:
     options = _parse(arguments)
     workload = Workload(math.ceil(options.events / EVENTS_PER_SECOND), seed=1)
     with ExitStack() as stack:
         ours = stack.enter_context(installed(Build("release")))
-        broker = stack.enter_context(Broker(jvm_options))
+        broker = stack.enter_context(Broker(BROKER_JVM))
         registry = stack.enter_context(MockRegistry())
         print(f"  producing {workload.events:,} events in each format")
         topics = _fill_topics(broker, workload, writers(registry))

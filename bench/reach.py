@@ -24,7 +24,7 @@ STATE_TO_CACHE = 10
 
 
 class Variant(NamedTuple):
-    """A departure from the windowed aggregate. With no slides, a view that keeps no row."""
+    """A departure from the windowed aggregate."""
 
     name: str
     views: int = 1
@@ -36,7 +36,7 @@ AGGREGATE = Variant("The aggregate")
 
 # For each part: what is measured, and what it is compared with.
 PAIRS = {
-    "decode": (AGGREGATE, Variant("A view that keeps no row", slides=0)),
+    "decode": (AGGREGATE, Variant("A stream with no view", views=0)),
     "hop": (
         Variant(f"A hop of {SLIDES} slides, append mode", slides=SLIDES, mode="append"),
         Variant("A tumble, append mode", mode="append"),
@@ -78,6 +78,7 @@ class Reach:
         if "groups" in parts:
             groups = Groups(engine, self.broker, FEW_GROUPS, self.options.seed)
             self._add(f"{few}, Zipf", groups.work_off(groups.zipf(self.options.events)))
+            self._add(f"{few}, uniform", groups.work_off(groups.uniform(self.options.events)))
             groups.check()
             engine.drop_events()
 
@@ -90,7 +91,7 @@ class Reach:
             self._add(f"{many}, Zipf", groups.work_off(groups.zipf(self.options.events)))
             self._add(f"{many}, uniform", groups.work_off(groups.uniform(self.options.events)))
             self._judge(f"{many}, Zipf", f"{few}, Zipf", TARGETS["groups"])
-            self._judge(f"{many}, uniform", f"{few}, Zipf", None)
+            self._judge(f"{many}, uniform", f"{few}, uniform", None)
         if "crash" in parts:
             seconds = max(groups.seconds_to_resume() for _ in range(self.options.runs))
             self.verdicts.append(
@@ -136,24 +137,21 @@ def _run(engine: Extension, variant: Variant, workload: Workload, topic: str) ->
                 _create_view(engine, view, variant)
         if variant.mode == "append":
             engine.close_windows("events")
-        engine.finish(*views)
+        engine.finish(*views or ["events"])
 
     cost = cost_of(engine, work)
-    consumed = engine.database.column("SELECT rows_in FROM streaming.views")
-    if consumed != [workload.events] * len(views):
+    consumed = engine.database.column(
+        "SELECT rows_in FROM streaming.streams UNION ALL SELECT rows_in FROM streaming.views"
+    )
+    if consumed != [workload.events] * (1 + len(views)):
         raise ToolError(f"{variant.name} has consumed {consumed} events, not {workload.events}")
-    for view in views if variant.slides else ():
+    for view in views:
         workload.check(variant.name, extension.read_answer(engine.database, view), variant.slides)
     engine.drop_events()
     return cost
 
 
 def _create_view(engine: Extension, name: str, variant: Variant) -> None:
-    if not variant.slides:
-        engine.database.execute(
-            f"CREATE CONTINUOUS VIEW {name} AS SELECT * FROM events WHERE amount < 0"
-        )
-        return
     hop = f"hop(ts, '{variant.slides * WINDOW_SECONDS} seconds', '{WINDOW_SECONDS} seconds')"
     engine.create_view(name, "events", hop if variant.slides > 1 else TUMBLE, variant.mode)
 

@@ -17,25 +17,23 @@ from tools.server import Server
 
 GROWTH = 10
 MAX_RATIO = 2
-LOADED_PER_TIMED_ROW = 250
 
 
-def _shapes(case: Case, rows: int) -> Iterator[tuple[str, list[Shape]]]:
+def _shapes(case: Case, rows: int, batch_size: int) -> Iterator[tuple[str, list[Shape]]]:
     """Yield each way in which the case's state can grow, with the smaller and the larger shape."""
     keys = rows // GROWTH // case.history
     yield "keys", [Shape(keys, case.history), Shape(keys * GROWTH, case.history)]
     if case.any_history:
-        keys, history = rows // LOADED_PER_TIMED_ROW, LOADED_PER_TIMED_ROW
+        keys, history = batch_size, rows // batch_size
         yield "history", [Shape(keys, history // GROWTH), Shape(keys, history)]
 
 
 def _measure(
     databases: list[Database], case: Case, shapes: list[Shape], options: argparse.Namespace
 ) -> list[Trial]:
-    batch_size = options.rows // LOADED_PER_TIMED_ROW
     with ExitStack() as stack:
         trials = [
-            stack.enter_context(closing(Trial(db, case, shape, batch_size)))
+            stack.enter_context(closing(Trial(db, case, shape, options.batch_size)))
             for db, shape in zip(databases, shapes, strict=True)
         ]
         # They take turns, so that drift in the machine's speed falls on both.
@@ -63,12 +61,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench state", description=__doc__)
     add = parser.add_argument
     add("words", nargs="*", metavar="WORD", help="run only the cases with one in their name")
-    add("--rows", type=int, default=250_000, help="loaded for the larger state (%(default)s)")
+    add("--rows", type=int, default=1_000_000, help="loaded for the larger state (%(default)s)")
+    add("--batch-size", type=int, default=1000, help="rows in a timed batch (%(default)s)")
     add("--batches", type=int, default=7, help="timed, after one to warm up (%(default)s)")
-    add("--cache", default="256kB", help="shared_buffers (%(default)s)")
+    add("--cache", default="1MB", help="shared_buffers (%(default)s)")
     options = parser.parse_args(arguments)
-    if options.rows < LOADED_PER_TIMED_ROW or options.batches < 1:
-        parser.error(f"it takes at least {LOADED_PER_TIMED_ROW} rows and one batch")
+    if options.batch_size < 1 or options.batches < 1:
+        parser.error("it takes at least one batch of one row")
+    # Each row of a batch has another key, even in the smaller state.
+    if options.rows < (least := options.batch_size * GROWTH * max(c.history for c in CASES)):
+        parser.error(f"with that batch size, it takes at least {least} rows")
     options.cases = [c for c in CASES if any(word in c.name for word in options.words or [""])]
     if not options.cases:
         parser.error(f"no such case; there are: {'; '.join(case.name for case in CASES)}")
@@ -78,7 +80,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def _run(databases: list[Database], options: argparse.Namespace) -> dict[str, list[Figure]]:
     columns = defaultdict(list)
     for case in options.cases:
-        for growth, shapes in _shapes(case, options.rows):
+        for growth, shapes in _shapes(case, options.rows, options.batch_size):
             label = f"{case.name}, by {growth}"
             print(f"== {label}")
             for column, figure in _figures(

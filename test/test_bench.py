@@ -77,8 +77,18 @@ def test_small_run_of_the_extension():
     assert "| Peak private memory" in output
 
 
+@pytest.mark.rivals
+@pytest.mark.timeout(1200)
+def test_small_run_of_everything():
+    output = run(CHECKOUT / "dev", "bench", "all", "--quick")
+    for rival in ("flink", "spark"):
+        # Events per CPU-second and per second, and two percentiles of latency.
+        assert output.count(f"Times better than {rival}") == 4
+    assert output.lower().count("the target of") == 6
+
+
 def test_small_run_of_the_state_benchmark():
-    output = run(CHECKOUT / "dev", "bench", "state", "--rows=1000", "--batches=1")
+    output = run(CHECKOUT / "dev", "bench", "state", "--rows=1000", "--batch-size=4", "--batches=1")
     for case in CASES:
         assert f"| {case.name}, by keys " in output
         assert (f"| {case.name}, by history " in output) == case.any_history
