@@ -36,6 +36,12 @@ SELECT * FROM state_of($$SELECT s.k FROM s JOIN r
 SELECT * FROM state_of($$SELECT upper(r.k) FROM s LEFT JOIN r
     ON date_trunc('hour', s.ts) = date_trunc('hour', r.ts)$$);
 SELECT * FROM state_of($$SELECT upper(s.k) FROM r LEFT JOIN s ON s.ts BETWEEN r.ts AND r.ends$$);
+SELECT * FROM state_of($$SELECT count(*) FROM s LEFT JOIN r USING (ts)
+    GROUP BY date_trunc('hour', r.ts)$$, 'mode = append') WHERE operation ~ 'aggregate';
+SELECT * FROM state_of($$SELECT upper(s.k) FROM s FULL JOIN r ON s.ts = r.ts$$)
+    WHERE operation = 'remember';
+SELECT * FROM state_of($$SELECT upper(k) FROM (SELECT s.k, s.ts FROM s FULL JOIN r ON s.ts = r.ts
+    UNION ALL SELECT k, ts FROM s) u$$) WHERE operation = 'remember';
 SELECT * FROM state_of($$SELECT k FROM s JOIN r USING (k)$$);
 SELECT * FROM state_of($$SELECT k FROM s JOIN r USING (k)$$, $$state_ttl = '1 day'$$);
 SELECT * FROM state_of($$SELECT DISTINCT k, ts FROM s$$);

@@ -78,7 +78,7 @@ def test_a_transaction_that_holds_the_position_is_named_and_waited_for(new_serve
         stranger.send_offsets_to_transaction(offsets, consumer.consumer_group_metadata())
     push(db, 10, 20)
     db.execute(RESUME)
-    complaint = f'an unfinished transaction holds consumer group "{group}"'
+    complaint = f'an unfinished transaction seems to hold consumer group "{group}"'
     db.wait_for_value(f"SELECT strpos(last_error, '{complaint}') > 0 FROM streaming.sinks", True)
     stranger.abort_transaction()
     assert numbers(sent(db, kafka, "out", topic)) == list(range(20))

@@ -123,19 +123,17 @@ check_side_ends(const ViewPlan *plan, const JoinSideStep *side)
 					"'update'.");
 }
 
-static bool
-has_timely_column(const Step *side)
-{
-	return time_of_keys(side->columns, NIL, false) >= 0;
-}
-
 static void
-note_lacking(Step *side)
+note_lacking(Step *side, int number)
 {
 	ListCell *cell;
 
 	foreach (cell, side->columns)
-		((PlanColumn *) lfirst(cell))->lacking = true;
+	{
+		PlanColumn *column = lfirst(cell);
+
+		column->lacking = column->lacking == 0 ? number : LACKING_ALONE;
+	}
 }
 
 static Step *
@@ -166,10 +164,13 @@ make_join(ViewPlan *plan, Step *left, Step *right, JoinType type, JoinSideRole r
 
 	join_bound_state(plan, join, conditions, keys[0].projection.expressions,
 					 keys[1].projection.expressions);
-	if (role == SIDE_SHOWS_UNMATCHED && (type != JOIN_FULL || !has_timely_column(left)))
-		note_lacking(right);
-	if (type == JOIN_FULL && !has_timely_column(right))
-		note_lacking(left);
+	if (type == JOIN_FULL)
+	{
+		note_lacking(left, ++plan->nfull_joins);
+		note_lacking(right, -plan->nfull_joins);
+	}
+	else if (type == JOIN_LEFT)
+		note_lacking(right, LACKING_ALONE);
 	check_side_ends(plan, (JoinSideStep *) left);
 	check_side_ends(plan, (JoinSideStep *) right);
 	join->step.columns = list_concat_copy(left->columns, join->shows_pairs ? right->columns : NIL);

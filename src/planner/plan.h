@@ -45,8 +45,15 @@ typedef struct PlanColumn
 	bool timely;		  /* a watermark governs it */
 	int64 lag;			  /* by how many microseconds its own watermark trails the view's */
 	bool by_clock;		  /* it is processing time */
-	bool lacking;		  /* an outer join nulls it, and no time of that join stands in for it */
+
+	/*
+	 * Not 0 if an outer join may null it.  The two sides of a full join have opposite numbers, as
+	 * no row lacks both.
+	 */
+	int lacking;
 } PlanColumn;
+
+#define LACKING_ALONE PG_INT32_MAX
 
 /* A time that follows from a row, to be compared with the view's watermark. */
 typedef struct Deadline
@@ -340,7 +347,8 @@ typedef struct ViewPlan
 	bool closes_windows;   /* some step goes by the watermark */
 	bool by_clock;		   /* its operators go by processing time, so its watermark is the clock */
 	const char *unbounded; /* that of the first step to have one */
-	char *state_stamp;	   /* who writes its STATE_SERIALIZED states, or NULL */
+	int nfull_joins;
+	char *state_stamp; /* who writes its STATE_SERIALIZED states, or NULL */
 } ViewPlan;
 
 /*

@@ -170,8 +170,8 @@ extern Deadline time_deadline(ViewPlan *plan, List *columns, int index);
 /* When an updating row can no longer be taken back, by whichever timely column it has; or NEVER. */
 extern Deadline time_final(ViewPlan *plan, List *columns);
 
-/* Can an outer join leave a row with none of the times by which this deadline goes? */
-extern bool time_may_lack(const Deadline *deadline, List *columns);
+/* Sets a step's expiry, which goes by these columns, and notes if some rows will have none. */
+extern void time_expire_by(ViewPlan *plan, Step *step, Deadline deadline, List *columns);
 
 /* The column to judge a row by; and of these columns, the one to close a group by.  Or -1. */
 extern int time_of_row(List *columns);

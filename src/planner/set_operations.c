@@ -39,7 +39,8 @@ unite_columns(PlanColumn *column, const PlanColumn *other)
 		column->by_clock != other->by_clock)
 		*column = (PlanColumn){column->name, column->type, column->typmod, column->collation};
 	column->timely &= other->timely;
-	column->lacking |= other->lacking;
+	if (other->lacking != 0)
+		column->lacking = column->lacking == 0 ? other->lacking : LACKING_ALONE;
 	column->lag = Max(column->lag, other->lag);
 }
 

@@ -64,11 +64,7 @@ step_end_rowwise(ViewPlan *plan, Step *step)
 	remember = step_make(STEP_REMEMBER, sizeof(Step), step);
 	while (recall->kind != STEP_RECALL)
 		recall = step_input(recall);
-	remember->lifetime.expiry = time_final(plan, recall->columns);
-	if (time_may_lack(&remember->lifetime.expiry, recall->columns))
-		time_note_unbounded(
-			plan, remember,
-			"A row that an outer join leaves unmatched has no time by which it becomes final.");
+	time_expire_by(plan, remember, time_final(plan, recall->columns), recall->columns);
 	if (remember->lifetime.expiry.column < 0)
 		remember->lifetime.expiry = time_forgotten(step_input(recall));
 	if (remember->lifetime.expiry.column < 0)

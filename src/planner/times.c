@@ -59,11 +59,25 @@ time_final(ViewPlan *plan, List *columns)
 	return deadline;
 }
 
-bool
-time_may_lack(const Deadline *deadline, List *columns)
+static bool
+may_lack(const Deadline *deadline, List *columns)
 {
-	return deadline->column >= 0 && column_at(columns, deadline->column)->lacking &&
-		   (deadline->otherwise == NULL || time_may_lack(deadline->otherwise, columns));
+	for (const Deadline *one = deadline; one; one = one->otherwise)
+		for (const Deadline *other = one; other; other = other->otherwise)
+			if (column_at(columns, one->column)->lacking ==
+				-column_at(columns, other->column)->lacking)
+				return false;
+	return true;
+}
+
+void
+time_expire_by(ViewPlan *plan, Step *step, Deadline deadline, List *columns)
+{
+	step->lifetime.expiry = deadline;
+	if (deadline.column >= 0 && may_lack(&deadline, columns))
+		time_note_unbounded(
+			plan, step,
+			"A row that an outer join leaves unmatched has no time by which it becomes final.");
 }
 
 /* What is timely comes before what is only a time, and event time before the time of arrival. */
@@ -138,8 +152,10 @@ time_keep(Step *step, int index, int64 more_lag)
 void
 time_close_by(ViewPlan *plan, Step *step, int index)
 {
-	step->lifetime.late = step->lifetime.expiry =
-		time_deadline(plan, step_input(step)->columns, index);
+	List *columns = step_input(step)->columns;
+
+	step->lifetime.late = time_deadline(plan, columns, index);
+	time_expire_by(plan, step, step->lifetime.late, columns);
 }
 
 void
@@ -251,7 +267,8 @@ plan_hold(ViewPlan *plan, Step *input)
 		return NULL;
 	hold = step_make(STEP_HOLD, sizeof(Step), input);
 	hold->updating = false;
-	hold->lifetime.late = hold->lifetime.expiry = time_final(plan, input->columns);
+	hold->lifetime.late = time_final(plan, input->columns);
+	time_expire_by(plan, hold, hold->lifetime.late, input->columns);
 	time_keep(hold, time, 0);
 	return hold;
 }

@@ -163,10 +163,11 @@ read_piece(KafkaLink *link, int number, char *piece)
 	if (error != RD_KAFKA_RESP_ERR__TIMED_OUT || fetch_piece(link, number, false, piece))
 		return !error || exchange_fail(link, READING, rd_kafka_err2str(error));
 	name_group(link, number, group);
-	snprintf(cause, sizeof(cause),
-			 "an unfinished transaction holds consumer group \"%s\". If that lasts, find and abort "
-			 "it with kafka-transactions.sh.",
-			 group);
+	snprintf(
+		cause, sizeof(cause),
+		"an unfinished transaction seems to hold consumer group \"%s\". If that lasts, find and abort "
+		"it with kafka-transactions.sh.",
+		group);
 	return exchange_fail(link, READING, cause);
 }
 
