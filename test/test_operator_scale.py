@@ -37,6 +37,26 @@ def test_a_hot_key_costs_a_few_index_entries_for_each_row(new_server, query):
     assert 0 < db.value("SELECT sum(idx_tup_read) FROM pg_stat_user_indexes") < 100 * HOT_ROWS
 
 
+def test_a_backlog_is_read_level_in_time_so_that_a_join_stores_little(new_server):
+    """Stream a takes several runs. Were b read as fast, most of it would have to wait in state."""
+    server = new_server({"autovacuum": "off"})
+    twins = Twins(db := server.create_database("d"), columns="k int, pad text")
+    for first in range(0, 30_000, 500):
+        for stream, width in (("a", 1800), ("b", 100)):
+            twins.insert_from(
+                stream,
+                f"SELECT i, repeat('x', {width}), to_timestamp(i)"
+                f" FROM generate_series({first}, {first + 499}) i",
+            )
+    twins.view("SELECT a.k, length(a.pad) FROM a JOIN b ON a.k = b.k AND a.ts = b.ts")
+    twins.check()
+
+    server.restart()
+    db.reconnect()
+    stored = "SELECT sum(n_tup_ins) FROM pg_stat_user_tables WHERE relname LIKE 'state%'"
+    assert 0 < db.value(stored) < 5000
+
+
 NEW_KEYS = {
     "deduplication": "SELECT DISTINCT k FROM a",
     "aggregate": "SELECT k, count(*), count(DISTINCT x) AS n FROM a GROUP BY k",

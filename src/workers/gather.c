@@ -69,6 +69,15 @@ is_ahead(const Gatherer *self, int index)
 	return false;
 }
 
+/* It stretches to end a transaction, since a run that its batch must go on from closes nothing. */
+static bool
+is_full(const Gatherer *self, Size bytes)
+{
+	bool is_unfinished = gather_unfinished(self->readers, self->nreaders) >= 0;
+
+	return bytes >= self->rules.bytes + (is_unfinished ? self->rules.bytes / 4 : 0);
+}
+
 bool
 gather(Gathering *gathering, Reader **readers, int nreaders, GatherRules rules)
 {
@@ -80,7 +89,7 @@ gather(Gathering *gathering, Reader **readers, int nreaders, GatherRules rules)
 	gathering->bytes = 0;
 	gathering->flags = 0;
 	gathering->again = 0;
-	while (gathering->bytes < rules.bytes)
+	while (!is_full(&self, gathering->bytes))
 	{
 		int index = choose_reader(&self);
 

@@ -203,6 +203,20 @@ take_chunk(Reader *reader, int index, Cursor *cursor, const Chunk *chunk, Gather
 	return chunk->next_offset < cursor->limit;
 }
 
+/* They end with a transaction if they can, since only there may another stream have a turn. */
+static List *
+fetch(const Reader *reader, const Cursor *cursor)
+{
+	List *chunks =
+		source_of(reader->stream)
+			->fetch(reader->stream, &reader->report, cursor->slot, cursor->position->next_offset);
+	int count = list_length(chunks);
+
+	while (count > 0 && ((Chunk *) list_nth(chunks, count - 1))->continued)
+		count--;
+	return count > 0 ? list_truncate(chunks, count) : chunks;
+}
+
 bool
 reader_take(Reader *reader, int index, Gathering *gathering)
 {
@@ -217,8 +231,7 @@ reader_take(Reader *reader, int index, Gathering *gathering)
 	while ((cursor = choose_cursor(reader)) != NULL)
 	{
 		int64 before = cursor->position->next_offset;
-		List *chunks =
-			source_of(reader->stream)->fetch(reader->stream, &reader->report, cursor->slot, before);
+		List *chunks = fetch(reader, cursor);
 		ListCell *cell;
 
 		if ((cursor->starved = chunks == NIL))
