@@ -156,7 +156,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="./dev bench",
         description=__doc__,
-        epilog="See also ./dev bench all, formats, nexmark, parallel, reach, soak, state and table.",
+        epilog="The others are: all, formats, nexmark, parallel, reach, soak, state and table.",
     )
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}; by default, all; or {RELAY}")
