@@ -1,13 +1,17 @@
 """A Kafka sink delivers once, and holds nothing up, when brokers and servers misbehave."""
 
+import operator
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 from confluent_kafka import TopicPartition
 from test_kafka_sink import create_sink, sent
 
 from tools.system import run
+from tools.waiting import wait_for
 
 STATUS = "SELECT status FROM streaming.sinks"
 RESUME = "ALTER SINK out RESUME"
@@ -82,6 +86,62 @@ def test_a_transaction_that_holds_the_position_is_named_and_waited_for(new_serve
     db.wait_for_value(f"SELECT strpos(last_error, '{complaint}') > 0 FROM streaming.sinks", True)
     stranger.abort_transaction()
     assert numbers(sent(db, kafka, "out", topic)) == list(range(20))
+
+
+def test_a_sink_stops_if_kafka_takes_a_commit_back(new_server, kafka):
+    db, topic = start(new_server(), kafka)
+    group = db.value("SELECT 'streaming-' || token || '-0' FROM streaming.sink_records")
+    with kafka.consumer(group) as consumer:
+        earlier = consumer.committed([TopicPartition(topic, 0)])
+        push(db, 10, 20)
+        db.catch_up("out")
+        db.execute("ALTER SINK out PAUSE")
+        consumer.commit(offsets=earlier, asynchronous=False)
+    push(db, 20, 30)
+    db.execute(RESUME)
+    db.wait_for_value(STATUS, "failed")
+    assert f'delete consumer group "{group}"' in db.value("SELECT last_error FROM streaming.sinks")
+
+    kafka.delete_group(group)
+    db.execute(RESUME)
+    assert numbers(sent(db, kafka, "out", topic)) == list(range(30))
+
+
+def test_a_client_that_stands_still_is_replaced(new_server, kafka):
+    server = new_server()
+    db, topic = start(server, kafka)
+    position = server.log_position()
+    with kafka.frozen():
+        push(db, 10, 20)
+        server.wait_for_log("a Kafka transaction stands still", position)
+    assert numbers(sent(db, kafka, "out", topic)) == list(range(20))
+
+
+def test_busy_sinks_go_on_after_the_broker_restarts(new_server, kafka):
+    """They are many, so that the broker leaves while some are at each step of a transaction."""
+    db = new_server().create_database("busy")
+    db.execute("CREATE STREAM s (n int)")
+    topics = {f"out{i}": create_sink(db, kafka, f"out{i}", "s", RAW) for i in range(16)}
+    pushed = 0
+
+    def push_one():
+        nonlocal pushed
+        push(db, pushed, pushed + 1)
+        pushed += 1
+
+    def least_batches():
+        push_one()
+        return db.value("SELECT min(batches) FROM streaming.sinks")
+
+    with ThreadPoolExecutor(1) as threads:
+        for _ in range(2):
+            goal = db.value("SELECT max(batches) + 3 FROM streaming.sinks")
+            wait_for(least_batches, "all sinks to be busy", until=partial(operator.le, goal))
+            restart = threads.submit(kafka.restart)
+            wait_for(partial(lambda job: push_one() or job.done(), restart), "the broker's restart")
+            restart.result()
+    for name, topic in topics.items():
+        assert numbers(sent(db, kafka, name, topic)) == list(range(pushed))
 
 
 def test_a_backlog_goes_in_bounded_transactions(db, kafka):

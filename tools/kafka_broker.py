@@ -152,6 +152,9 @@ class Broker(Cluster):
         wait_for(lambda: name not in self.topics(), f"topic {name} to go")
         self._forget_producer()
 
+    def delete_group(self, name: str) -> None:
+        self._admin.delete_consumer_groups([name])[name].result(TIMEOUT)
+
     def add_partitions(self, name: str, total: int) -> None:
         self._admin.create_partitions([NewPartitions(name, total)])[name].result(TIMEOUT)
         self._wait_until_served({name: total})

@@ -168,3 +168,11 @@ position_adopt(const Sink *sink, const char *text)
 	}
 	return NULL;
 }
+
+bool
+position_is_outrun(const Sink *sink, const char *text)
+{
+	ParsedPosition parsed = {0};
+
+	return parse(sink, text, &parsed) && parsed.batches < counters_load(sink->object->id).batches;
+}

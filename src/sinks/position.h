@@ -17,4 +17,7 @@ extern char *position_format(const Sink *sink, const Counters *counters, List *p
  */
 extern char *position_adopt(const Sink *sink, const char *text);
 
+/* Has the catalog counted batches that came after this position? */
+extern bool position_is_outrun(const Sink *sink, const char *text);
+
 #endif

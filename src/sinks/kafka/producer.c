@@ -17,6 +17,9 @@
 /* An exchange that has taken this long is worth a word to users, though nothing has failed. */
 #define PATIENCE_MS 3000
 
+/* A transaction may stand still for this part of its timeout, and EXCHANGE_TIMEOUT_MS at least. */
+#define HALTS_PER_TIMEOUT 6
+
 struct Producer
 {
 	KafkaLink link;
@@ -29,6 +32,10 @@ struct Producer
 	pthread_t thread;
 	TimestampTz began;
 	atomic_bool ended;
+
+	int unsent;		   /* records, at the last look */
+	TimestampTz moved; /* when their number changed, or else the exchange began */
+	int64 longest_halt;
 };
 
 static const char *const properties[][2] = {
@@ -76,6 +83,8 @@ connect_link(Producer *producer, const Sink *sink, const Connection *connection,
 		ereport(ERROR, errcode(ERRCODE_INTERNAL_ERROR), errmsg("could not generate a random name"));
 	hex_encode(random, sizeof(random), link->writer);
 	snprintf(link->id, sizeof(link->id), "streaming-%s", sink->token);
+	producer->longest_halt =
+		Max(options->transaction_timeout / HALTS_PER_TIMEOUT, (int64) EXCHANGE_TIMEOUT_MS * 1000);
 	producer->wakeup = wakeup_descriptor();
 	link->reader_conf = handle_configure(connection);
 	link->producer = create_handle(options, connection, link->id, batch_bytes);
@@ -158,7 +167,7 @@ void
 producer_begin(Producer *producer, Exchange exchange)
 {
 	producer->exchange = exchange;
-	producer->began = GetCurrentTimestamp();
+	producer->began = producer->moved = GetCurrentTimestamp();
 	producer->complaint[0] = '\0';
 	atomic_store(&producer->ended, false);
 	producer->thread = handle_start_thread(run_exchange, producer);
@@ -191,6 +200,23 @@ producer_is_busy(Producer *producer, const char **trouble)
 	else if (TimestampDifferenceExceeds(producer->began, GetCurrentTimestamp(), PATIENCE_MS))
 		*trouble = "waiting for the Kafka brokers to answer";
 	return true;
+}
+
+/*
+ * From version 2.10 the library forgets a broker that leaves the cluster, as each does in a rolling
+ * restart, and may then wait for it for ever (librdkafka #5511).  A new client finds its successor.
+ * The other exchanges have timeouts that hold.
+ */
+bool
+producer_is_stuck(Producer *producer)
+{
+	int unsent = rd_kafka_outq_len(producer->link.producer);
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (unsent != producer->unsent)
+		producer->moved = now;
+	producer->unsent = unsent;
+	return producer->exchange == exchange_commit && now - producer->moved > producer->longest_halt;
 }
 
 const char *

@@ -31,6 +31,9 @@ extern bool producer_has_news(Producer *producer);
 /* Also writes pending log lines.  While it is busy, *trouble says why that is taking long. */
 extern bool producer_is_busy(Producer *producer, const char **trouble);
 
+/* Is a busy one waiting for what may never come?  It should then be closed. */
+extern bool producer_is_stuck(Producer *producer);
+
 /* The last error that the library has met during the present or the last exchange, or "". */
 extern const char *producer_last_complaint(const Producer *producer);
 

@@ -11,6 +11,7 @@
 #include "sinks/kafka/options.h"
 #include "sinks/kafka/producer.h"
 #include "sinks/kafka/records.h"
+#include "sinks/position.h"
 #include "sinks/targets.h"
 #include "sources/kafka/handle.h"
 
@@ -82,17 +83,27 @@ begin(Sink *sink, Phase phase, Exchange exchange)
 	return false;
 }
 
+static void
+fail(const Sink *sink, const char *error)
+{
+	const char *complaint = producer_last_complaint(((KafkaSink *) sink->state)->producer);
+
+	ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
+			errmsg("topic \"%s\": %s", ((KafkaSinkOptions *) sink->target_options)->topic, error),
+			complaint[0] ? errdetail("The client last reported: %s.", complaint) : 0);
+}
+
 /* Returns the link if the last exchange has succeeded.  Else it is under way, or the sink stops. */
 static KafkaLink *
 settle(Sink *sink)
 {
-	const KafkaSinkOptions *options = sink->target_options;
 	Producer *producer = ((KafkaSink *) sink->state)->producer;
-	const char *complaint;
 	KafkaLink *link;
 
 	if (producer_is_busy(producer, &sink->trouble))
 	{
+		if (producer_is_stuck(producer))
+			fail(sink, "a Kafka transaction stands still, and is begun again with a new client");
 		look_again(sink, BUSY_LOOK_MS);
 		return NULL;
 	}
@@ -103,11 +114,8 @@ settle(Sink *sink)
 						"stop the copy's and RESUME this one.";
 		return NULL;
 	}
-	complaint = producer_last_complaint(producer);
 	if (link->error[0] != '\0')
-		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("topic \"%s\": %s", options->topic, link->error),
-				complaint[0] ? errdetail("The client last reported: %s.", complaint) : 0);
+		fail(sink, link->error);
 	look_again(sink, IDLE_LOOK_MS);
 	return link;
 }
@@ -164,6 +172,11 @@ kafka_open(Sink *sink, const char **position)
 	MemoryContextSwitchTo(caller);
 	if (link->position[0] != '\0')
 		*position = pstrdup(link->position);
+	if (position_is_outrun(sink, link->position))
+		sink->failure = psprintf("Kafka has lost transactions that it had confirmed, so the topic "
+								 "may lack rows. Drop the sink and create it again; or to go on "
+								 "without them, delete consumer group \"%s-0\" and RESUME.",
+								 link->id);
 	self->phase = PHASE_UNCLAIMED;
 	return true;
 }
