@@ -137,3 +137,25 @@ def test_aides_decode_as_the_stream_itself_does(db, kafka):
         *spread, processes = read("two", shape, f"{options}, parallelism = 2")
         assert spread == [rows, letters]
         assert processes >= 2
+
+
+def test_each_consumer_fetches_a_share_of_the_partitions(new_server, kafka):
+    server = new_server({"streaming.kafka_debug": "fetch", "streaming.staging_size": "1MB"})
+    db = server.create_database("shares")
+    topic = kafka.create_topic(partitions=6)
+    db.execute(f"""CREATE STREAM s (n int, part int OPTIONS (metadata 'partition'))
+                       WITH (brokers = '{kafka.brokers}', topic = '{topic}');
+                   CREATE CONTINUOUS VIEW v AS
+                       SELECT part, array_agg(n) AS numbers FROM s GROUP BY part""")
+    for step, (parallelism, share) in enumerate([(2, 3), (3, 2), (64, 1), (1, 6)]):
+        db.execute(f"ALTER STREAM s SET (parallelism = {parallelism})")
+        for crash in (False, True):
+            first = 1000 * (2 * step + crash)
+            for part in range(6):
+                kafka.produce(topic, [{"n": n} for n in range(first, first + 1000)], part)
+            if crash:
+                server.restart("immediate")
+                db.reconnect()
+            db.catch_up("v")
+        server.wait_for_log(f"Fetch {share}/{share}/6 toppar", server.log_position())
+    assert db.rows("TABLE v ORDER BY part") == [(part, list(range(8000))) for part in range(6)]

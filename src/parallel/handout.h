@@ -3,7 +3,7 @@
  *	  A series of items, cut into portions: the first for the worker, and one for each aide.
  *
  * The worker goes through all the items in order.  So it waits for an aide only when it has done
- *its own portion, and whatever an aide has not answered it does itself.
+ * its own portion, and whatever an aide has not answered it does itself.
  */
 #ifndef STREAMING_HANDOUT_H
 #define STREAMING_HANDOUT_H

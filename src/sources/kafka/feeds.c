@@ -148,7 +148,7 @@ feeds_close(KafkaIntake *kafka, int feed)
 	if (kafka->held_up == &kafka->feeds[feed])
 		ingest_release_messages(kafka);
 	if (kafka->feeds[feed].id != 0)
-		client_close(kafka->feeds[feed].client);
+		fetchers_close(kafka->feeds[feed].fetchers);
 	kafka->feeds[feed] = (Feed){0};
 	for (int slot = 0; slot < kafka_npartitions(kafka); slot++)
 		kafka_report(kafka, slot)->staged[feed] = (StagedRange){0};
@@ -158,7 +158,8 @@ static void
 open_feed(KafkaIntake *kafka, int feed)
 {
 	feeds_close(kafka, feed);
-	kafka->feeds[feed].client = client_open(kafka->connection, kafka_npartitions(kafka));
+	kafka->feeds[feed].fetchers = fetchers_open(kafka->memory, kafka->connection,
+												kafka_npartitions(kafka), kafka->parallelism);
 	kafka->feeds[feed].id = shared_ticket();
 }
 
@@ -200,14 +201,15 @@ start_partitions(KafkaIntake *kafka, int feed, List *demands, const Tally *tally
 	{
 		PartitionReport *report = kafka_report(kafka, slot);
 		const Partition *partition = &kafka->partitions[slot];
+		KafkaClient *client = fetchers_client_for(kafka->feeds[feed].fetchers, slot);
 		int64 offset;
 
 		if (report->staged[feed].feed != 0 || report->low == OFFSET_UNKNOWN ||
 			tally->positions[slot] == NULL || partition->absent_since != 0)
 			continue;
 		offset = starting_point(kafka, feed, slot, demands, tally);
-		client_name_topic(kafka->feeds[feed].client, partition->topic, report->topic);
-		client_start(kafka->feeds[feed].client, partition->topic, report->partition, offset);
+		client_name_topic(client, partition->topic, report->topic);
+		client_start(client, partition->topic, report->partition, offset);
 		report->staged[feed] = (StagedRange){kafka->feeds[feed].id, offset, offset};
 	}
 }
@@ -361,7 +363,7 @@ feeds_plan(KafkaIntake *kafka, const Tally *tally)
 			provide_feed(kafka, lfirst(cell), demands, tally);
 
 	for (int feed = 0; feed < MAX_FEEDS; feed++)
-		kafka->feeds[feed] = (Feed){kafka->feeds[feed].id, kafka->feeds[feed].client};
+		kafka->feeds[feed] = (Feed){kafka->feeds[feed].id, kafka->feeds[feed].fetchers};
 	foreach (cell, demands)
 		if (((Demand *) lfirst(cell))->feed >= 0)
 			measure_lead(kafka, lfirst(cell));

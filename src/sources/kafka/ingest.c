@@ -222,8 +222,8 @@ static pg_noinline Lane *
 change_lane(Turn *turn, const rd_kafka_message_t *raw)
 {
 	KafkaIntake *kafka = turn->kafka;
-	int slot =
-		roster_slot(kafka, client_topic_of(kafka->feeds[turn->feed].client, raw), raw->partition);
+	int slot = roster_slot(kafka, fetchers_topic_of(kafka->feeds[turn->feed].fetchers, raw),
+						   raw->partition);
 	Lane *lane;
 
 	if (slot < 0)
@@ -421,7 +421,7 @@ has_room(const Turn *turn, int64 bytes_before)
 	return kafka->segment_bytes[kafka->segment] + kafka->total_bytes - bytes_before <
 			   pacing_segment_limit() &&
 		   !turn->lost && kafka->held_up == NULL && kafka->intake->failure == NULL &&
-		   !client_has_sought_leaders(kafka->feeds[turn->feed].client, false) &&
+		   !fetchers_have_sought_leaders(kafka->feeds[turn->feed].fetchers, false) &&
 		   !TimestampDifferenceExceeds(turn->now, GetCurrentTimestamp(), TURN_MS);
 }
 
@@ -445,7 +445,7 @@ static bool
 consume(Turn *turn)
 {
 	KafkaIntake *kafka = turn->kafka;
-	KafkaClient *client = kafka->feeds[turn->feed].client;
+	Fetchers *fetchers = kafka->feeds[turn->feed].fetchers;
 
 	/*
 	 * Few enough not to overfill the segment; and before any row shows its size, assume the worst.
@@ -455,13 +455,13 @@ consume(Turn *turn)
 						 kafka->intake->stream->parallelism == 1 ? MESSAGES_PER_CONSUME :
 																   MESSAGES_PER_HANDOUT);
 
-	kafka->nmessages = client_consume(client, kafka->messages, most, 0);
+	kafka->nmessages = fetchers_consume(fetchers, kafka->messages, most, 0);
 	if (kafka->nmessages == most)
 		return true;
 	if (!has_backlog(turn))
 		return false;
 	if (kafka->nmessages == 0)
-		kafka->nmessages = client_consume(client, kafka->messages, 1, BACKLOG_WAIT_MS);
+		kafka->nmessages = fetchers_consume(fetchers, kafka->messages, 1, BACKLOG_WAIT_MS);
 	return kafka->nmessages > 0;
 }
 
@@ -536,7 +536,7 @@ is_ready(const KafkaIntake *kafka, int feed)
 {
 	if (kafka->held_up)
 		return kafka->held_up == &kafka->feeds[feed];
-	return kafka->feeds[feed].id != 0 && client_has_messages(kafka->feeds[feed].client) &&
+	return kafka->feeds[feed].id != 0 && fetchers_have_messages(kafka->feeds[feed].fetchers) &&
 		   !pacing_is_throttled(kafka, feed);
 }
 

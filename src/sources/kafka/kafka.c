@@ -49,6 +49,7 @@ start_intake(Intake *intake)
 	kafka->intake = intake;
 	kafka->memory = memory;
 	kafka->connection = load_connection(intake->stream);
+	kafka->parallelism = (int) intake->stream->parallelism;
 	kafka->partitions = palloc(0);
 	kafka->time_wanted = kafka->probed_time = DT_NOBEGIN;
 	kafka->decoder_memory = AllocSetContextCreate(memory, "decoder", ALLOCSET_DEFAULT_SIZES);
@@ -80,7 +81,8 @@ redefine(Intake *intake)
 	KafkaIntake *kafka = intake->state;
 
 	kafka->decoder = NULL;
-	if (connection_equal(kafka->connection, load_connection(intake->stream)))
+	if (connection_equal(kafka->connection, load_connection(intake->stream)) &&
+		kafka->parallelism == intake->stream->parallelism)
 		return;
 	kafka_stop(intake);
 	intake->state = NULL;
@@ -93,7 +95,7 @@ static bool
 has_messages(const KafkaIntake *kafka, bool held_back)
 {
 	for (int feed = 0; feed < MAX_FEEDS && kafka->held_up == NULL; feed++)
-		if (kafka->feeds[feed].id != 0 && client_has_messages(kafka->feeds[feed].client) &&
+		if (kafka->feeds[feed].id != 0 && fetchers_have_messages(kafka->feeds[feed].fetchers) &&
 			held_back == (kafka->blocked_since != 0 || pacing_is_throttled(kafka, feed)))
 			return true;
 	return false;

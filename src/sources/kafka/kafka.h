@@ -7,7 +7,7 @@
 
 #include "envelopes/envelope.h"
 #include "parallel/handout.h"
-#include "sources/kafka/client.h"
+#include "sources/kafka/fetchers.h"
 #include "sources/source.h"
 #include "staging/segments.h"
 #include "streaming.h"
@@ -44,11 +44,11 @@ typedef struct Partition
 	Lineage lineage;
 } Partition;
 
-/* One consumer, and how far it is ahead of the readers that it serves. */
+/* One pass through the topics, and how far it is ahead of the readers that it serves. */
 typedef struct Feed
 {
 	Ticket id; /* 0 if it is not open */
-	KafkaClient *client;
+	Fetchers *fetchers;
 	int nreaders;
 	int64 lead;				 /* over the foremost of them, in offsets; never too low */
 	bool wants_next_segment; /* one of its readers still needs what emptying that would lose */
@@ -68,6 +68,7 @@ typedef struct KafkaIntake
 	Intake *intake;
 	MemoryContext memory; /* of all this, and of the report's partitions */
 	Connection *connection;
+	int parallelism; /* that its feeds are opened for */
 
 	/* roster.c */
 	List *topics;

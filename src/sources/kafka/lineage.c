@@ -128,9 +128,9 @@ lineage_holds_feeds(KafkaIntake *kafka)
 
 	for (Feed *feed = kafka->feeds; feed < kafka->feeds + MAX_FEEDS; feed++)
 	{
-		if (feed->id != 0 && client_has_sought_leaders(feed->client, true))
+		if (feed->id != 0 && fetchers_have_sought_leaders(feed->fetchers, true))
 			kafka->suspected = shared_ticket();
-		has_messages |= feed->id != 0 && client_has_messages(feed->client);
+		has_messages |= feed->id != 0 && fetchers_have_messages(feed->fetchers);
 	}
 	kafka->held_since = 0;
 	if (kafka->suspected < kafka->surveyed || !kafka->reachable ||

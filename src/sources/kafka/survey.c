@@ -87,8 +87,8 @@ survey_poll(KafkaIntake *kafka)
 	bool news = drain_client(kafka, kafka->prober);
 
 	for (int feed = 0; feed < MAX_FEEDS; feed++)
-		if (kafka->feeds[feed].id != 0)
-			news |= drain_client(kafka, kafka->feeds[feed].client);
+		for (int i = 0; kafka->feeds[feed].id != 0 && i < kafka->feeds[feed].fetchers->count; i++)
+			news |= drain_client(kafka, kafka->feeds[feed].fetchers->clients[i]);
 	if (kafka->probe == NULL)
 		kafka->probe = client_take_probe(kafka->prober);
 	return news || kafka->probe != NULL;
@@ -268,9 +268,10 @@ high_offset(const KafkaIntake *kafka, int slot)
 
 	for (int feed = 0; feed < MAX_FEEDS; feed++)
 		if (kafka->feeds[feed].id != 0)
-			high = Max(high,
-					   client_high_offset(kafka->feeds[feed].client, kafka->partitions[slot].topic,
-										  kafka_report(kafka, slot)->partition));
+			high =
+				Max(high, client_high_offset(fetchers_client_for(kafka->feeds[feed].fetchers, slot),
+											 kafka->partitions[slot].topic,
+											 kafka_report(kafka, slot)->partition));
 	return high;
 }
 
