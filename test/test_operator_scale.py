@@ -76,7 +76,9 @@ def test_most_new_keys_need_no_search_and_old_ones_are_found(new_server, query):
     server = new_server({"autovacuum": "off"})
     twins = Twins(db := server.create_database("d"), delay="1 day")
     twins.view(query, max_batch_rows=KEYS)
-    add_keys(twins, 1, 20 * KEYS)
+    for first in range(0, 20 * KEYS, 4 * KEYS):
+        add_keys(twins, first + 1, first + 4 * KEYS)
+        db.execute("VACUUM")
     for first in (1, 10 * KEYS, 20 * KEYS - 50):
         add_keys(twins, first, first + 100, x=1)
 

@@ -64,7 +64,11 @@ add_stage(Pipeline *pipeline, Stage *stage)
 	stage->downstream =
 		AllocSetContextCreate(CurrentMemoryContext, "streaming stage", ALLOCSET_SMALL_SIZES);
 	pipeline->stages = lappend(pipeline->stages, stage);
-	pipeline->expires |= stage->layout && stage->layout->expiry_column >= 0;
+	if (stage->layout && stage->layout->expiry_column >= 0)
+	{
+		pipeline->expires = true;
+		pipeline->holds_rows |= stage->step->kind != STEP_AGGREGATE;
+	}
 	if (stage->annex)
 		add_stage(pipeline, stage->annex);
 }
@@ -135,11 +139,28 @@ pipeline_attach(Pipeline *pipeline, List *relids)
 	{
 		Stage *stage = lfirst(cell);
 
+		if (stage->layout)
+			stage->relid = list_nth_oid(relids, next++);
+	}
+}
+
+List *
+pipeline_lend_filters(Pipeline *pipeline, List *filters)
+{
+	int next = 0;
+	ListCell *cell;
+
+	foreach (cell, pipeline->stages)
+	{
+		Stage *stage = lfirst(cell);
+
 		if (stage->layout == NULL)
 			continue;
-		stage->relid = list_nth_oid(relids, next++);
-		stage->filters = store_make_filters(stage->layout);
+		if (next == list_length(filters))
+			filters = lappend(filters, store_make_filters(stage->layout));
+		stage->filters = list_nth(filters, next++);
 	}
+	return filters;
 }
 
 void

@@ -21,7 +21,8 @@ stage_store(Stage *stage)
 		MemoryContext caller = MemoryContextSwitchTo(stage->run->memory);
 
 		stage->store = store_open(stage->relid, stage->layout);
-		store_use_filters(stage->store, stage->filters);
+		if (stage->filters)
+			store_use_filters(stage->store, stage->filters);
 		MemoryContextSwitchTo(caller);
 	}
 	return stage->store;

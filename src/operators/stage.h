@@ -85,8 +85,8 @@ struct Stage
 	StoreLayout *layout;
 	Oid relid;
 	Store *store;
-	KeyFilters *filters;
-	Stage *annex; /* takes no part in the flow, but keeps a second table for this one */
+	KeyFilters *filters; /* or NULL */
+	Stage *annex;		 /* takes no part in the flow, but keeps a second table for this one */
 
 	Subquery *subquery; /* for one that uses the executor */
 };

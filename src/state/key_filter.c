@@ -99,14 +99,16 @@ key_filter_lacks(const KeyFilter *filter, uint32 hash)
 	return (bits_of(hash) & ~*word_of(filter, hash)) != 0;
 }
 
-/* A filter that is full goes, and searches will earn a larger one. */
+/* A filter that is full goes.  The hashes that have filled it pay for the making of the next. */
 void
 key_filter_add(KeyFilter *filter, uint32 hash)
 {
 	filter->room -= key_filter_lacks(filter, hash);
 	*word_of(filter, hash) |= bits_of(hash);
-	if (filter->room < 0)
-		drop(filter);
+	if (filter->room >= 0)
+		return;
+	drop(filter);
+	filter->outgrown = true;
 }
 
 /* The entries will do, whether or not their rows are still there. */
@@ -131,12 +133,16 @@ fill(KeyFilter *filter, Relation table, Relation index)
 void
 key_filter_note_miss(KeyFilters *filters, KeyFilter *filter, Relation table, Relation index)
 {
+	bool is_paid = filter->outgrown;
 	Size pages;
 
-	if (filter->words || !filters->is_writer || ++filter->misses % MISSES_PER_LOOK != 0)
+	if (filter->words || !filters->is_writer ||
+		(!is_paid && ++filter->misses % MISSES_PER_LOOK != 0))
 		return;
+	filter->outgrown = false;
 	pages = RelationGetNumberOfBlocks(index);
-	if (filter->misses < (int64) pages * MISSES_PER_PAGE || pages * WORDS_PER_PAGE > MAX_WORDS)
+	is_paid |= filter->misses >= (int64) pages * MISSES_PER_PAGE;
+	if (!is_paid || pages * WORDS_PER_PAGE > MAX_WORDS)
 		return;
 	filter->nwords = Max(pages * WORDS_PER_PAGE, MISSES_PER_LOOK);
 	filter->room = (int64) filter->nwords * HASHES_PER_WORD;
@@ -146,5 +152,6 @@ key_filter_note_miss(KeyFilters *filters, KeyFilter *filter, Relation table, Rel
 	/* After an error, the next check must drop what is half made. */
 	filters->file = InvalidOid;
 	fill(filter, table, index);
+	filter->outgrown = false; /* if the entries did not fit, they will not the next time */
 	filters->file = table->rd_rel->relfilenode;
 }

@@ -20,8 +20,9 @@ typedef struct KeyFilter
 {
 	uint64 *words; /* NULL while there is no filter */
 	uint32 nwords;
-	int64 room;	  /* how many more hashes it can take */
-	int64 misses; /* the searches that have found nothing since there was one */
+	int64 room;	   /* how many more hashes it can take */
+	bool outgrown; /* there was one, and the next such search makes a larger */
+	int64 misses;  /* the searches that have found nothing since there was one */
 } KeyFilter;
 
 typedef struct KeyFilters

@@ -457,15 +457,15 @@ store_scan(Store *store, int index, const NullableDatum *keys, TimeSpan span,
 static void
 note_in_filters(Store *store, TupleTableSlot *row)
 {
-	for (int i = 0; i < store->filters->count; i++)
+	for (int i = KEY_INDEX; i < list_length(store->layout->indexes); i++)
 	{
-		KeyFilter *filter = &store->filters->each[i];
+		KeyFilter *filter = filter_of(store, i);
 
 		if (filter->words == NULL)
 			continue;
 		slot_getallattrs(row);
-		key_filter_add(
-			filter, hash_columns(store, hashed_by(store, i - 1), row->tts_values, row->tts_isnull));
+		key_filter_add(filter,
+					   hash_columns(store, hashed_by(store, i), row->tts_values, row->tts_isnull));
 	}
 }
 

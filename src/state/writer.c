@@ -18,6 +18,9 @@
 #define MAX_PENDING_ROWS 500
 #define MAX_PENDING_BYTES (64 * 1024)
 
+/* A row's place in an index has usually just been searched, and should still be in the caches. */
+#define MAX_PENDING_INDEXED_ROWS 50
+
 struct Writer
 {
 	Relation table;
@@ -29,6 +32,7 @@ struct Writer
 	TupleTableSlot *changed;
 
 	bool can_wait;
+	int max_pending;
 	int npending;
 	Size pending_bytes;
 	TupleTableSlot *pending[MAX_PENDING_ROWS]; /* each is made when it is first needed */
@@ -73,6 +77,8 @@ writer_open(Relation table, WriteObserver observer, void *argument)
 	compat_init_recheck(&self->recheck, self->estate);
 	self->changed = table_slot_create(table, &self->estate->es_tupleTable);
 	self->can_wait = can_wait(self->target);
+	self->max_pending =
+		self->target->ri_NumIndices > 0 ? MAX_PENDING_INDEXED_ROWS : MAX_PENDING_ROWS;
 	AfterTriggerBeginQuery();
 	return self;
 }
@@ -176,7 +182,7 @@ writer_append(Writer *self, const Datum *values, const bool *nulls)
 		MemoryContextSwitchTo(caller);
 	}
 	self->pending_bytes += ExecFetchSlotHeapTuple(fill(*row, values, nulls), true, NULL)->t_len;
-	if (++self->npending == MAX_PENDING_ROWS || self->pending_bytes >= MAX_PENDING_BYTES)
+	if (++self->npending == self->max_pending || self->pending_bytes >= MAX_PENDING_BYTES)
 		writer_settle(self);
 }
 

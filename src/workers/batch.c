@@ -175,9 +175,10 @@ run_input(Work *work)
 	MemoryContext memory =
 		AllocSetContextCreate(work->memory, "streaming input", ALLOCSET_DEFAULT_SIZES);
 	bool one_run = prefers_one_run(work->engine);
+	bool aligns = one_run && !work->engine->plan->by_clock;
 	GatherRules rules = {work->engine->run_bytes, work->engine->last_run_bytes,
-						 (int) (work->counters.batches % work->nreaders),
-						 one_run && !work->engine->plan->by_clock};
+						 (int) (work->counters.batches % work->nreaders), aligns,
+						 aligns && work->engine->pipeline->holds_rows};
 	bool full;
 	bool goes_on;
 

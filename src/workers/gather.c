@@ -61,7 +61,7 @@ choose_reader(const Gatherer *self)
 static bool
 is_ahead(const Gatherer *self, int index)
 {
-	if (!self->rules.aligns || self->readers[index]->in_transaction)
+	if (!self->rules.waits || self->readers[index]->in_transaction)
 		return false;
 	for (int i = 0; i < self->nreaders; i++)
 		if (reader_time_awaited(self->readers[i]) < place_in_line(self, index))

@@ -18,6 +18,7 @@ typedef struct GatherRules
 	 * be done with in its run, so all state for it would have to be written.
 	 */
 	bool aligns;
+	bool waits; /* for that, even at the price of a smaller run */
 } GatherRules;
 
 /* Replaces the gathering's rows.  Returns whether it stopped only because the run is full. */

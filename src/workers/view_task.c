@@ -39,6 +39,7 @@ typedef struct ViewTask
 {
 	MemoryContext definition;
 	Engine *engine;
+	List *filters; /* of its tables; they outlast the definition */
 	List *riders;
 	Retention *retention; /* or NULL */
 	bool is_rebuild;
@@ -131,6 +132,8 @@ load_definition(Task *task, ViewTask *self)
 	self->riders = riders_find(task);
 	if (self->supplies == NULL)
 		make_supplies(task, self);
+	MemoryContextSwitchTo(task->memory);
+	self->filters = pipeline_lend_filters(self->engine->pipeline, self->filters);
 	MemoryContextSwitchTo(task->turn_memory);
 }
 
