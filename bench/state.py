@@ -19,13 +19,12 @@ GROWTH = 10
 MAX_RATIO = 2
 
 
-def _shapes(case: Case, rows: int, batch_size: int) -> Iterator[tuple[str, list[Shape]]]:
+def _shapes(case: Case, keys: int, batch_size: int) -> Iterator[tuple[str, list[Shape]]]:
     """Yield each way in which the case's state can grow, with the smaller and the larger shape."""
-    keys = rows // GROWTH // case.history
-    yield "keys", [Shape(keys, case.history), Shape(keys * GROWTH, case.history)]
+    yield "keys", [Shape(keys // GROWTH, case.history), Shape(keys, case.history)]
     if case.any_history:
-        keys, history = batch_size, rows // batch_size
-        yield "history", [Shape(keys, history // GROWTH), Shape(keys, history)]
+        history = keys // batch_size
+        yield "history", [Shape(batch_size, history // GROWTH), Shape(batch_size, history)]
 
 
 def _measure(
@@ -61,16 +60,16 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench state", description=__doc__)
     add = parser.add_argument
     add("words", nargs="*", metavar="WORD", help="run only the cases with one in their name")
-    add("--rows", type=int, default=1_000_000, help="loaded for the larger state (%(default)s)")
+    add("--keys", type=int, default=1_000_000, help="of the larger state (%(default)s)")
     add("--batch-size", type=int, default=1000, help="rows in a timed batch (%(default)s)")
-    add("--batches", type=int, default=7, help="timed, after one to warm up (%(default)s)")
+    add("--batches", type=int, default=15, help="timed, after one to warm up (%(default)s)")
     add("--cache", default="1MB", help="shared_buffers (%(default)s)")
     options = parser.parse_args(arguments)
     if options.batch_size < 1 or options.batches < 1:
         parser.error("it takes at least one batch of one row")
     # Each row of a batch has another key, even in the smaller state.
-    if options.rows < (least := options.batch_size * GROWTH * max(c.history for c in CASES)):
-        parser.error(f"with that batch size, it takes at least {least} rows")
+    if options.keys < (least := options.batch_size * GROWTH):
+        parser.error(f"with that batch size, it takes at least {least} keys")
     options.cases = [c for c in CASES if any(word in c.name for word in options.words or [""])]
     if not options.cases:
         parser.error(f"no such case; there are: {'; '.join(case.name for case in CASES)}")
@@ -80,7 +79,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 def _run(databases: list[Database], options: argparse.Namespace) -> dict[str, list[Figure]]:
     columns = defaultdict(list)
     for case in options.cases:
-        for growth, shapes in _shapes(case, options.rows, options.batch_size):
+        for growth, shapes in _shapes(case, options.keys, options.batch_size):
             label = f"{case.name}, by {growth}"
             print(f"== {label}")
             for column, figure in _figures(
@@ -94,6 +93,8 @@ def main(arguments: list[str]) -> int:
     options = _parse(arguments)
     # A cache this small would shrink the WAL's buffers, and force a flush every few pages.
     settings = {"shared_buffers": options.cache, "wal_buffers": "16MB", "fsync": "off"}
+    # Else a checkpoint would come by chance, and sooner for the larger size.
+    settings |= {"max_wal_size": "8GB", "checkpoint_timeout": "1h"}
     with ExitStack() as stack:
         installation = stack.enter_context(installed(Build("release")))
         # One for each size, or the larger state would push the smaller out of the cache.

@@ -14,6 +14,10 @@ from tools.database import Database
 # Nothing is late and nothing expires, so all that is loaded stays.
 WATERMARK = "WATERMARK FOR ts AS ts - INTERVAL '365 days'"
 
+# Both sizes are built alike. In one batch, only the larger would take several runs, each of which
+# leaves a dead version of every group that it changes.
+LOAD_BATCH_ROWS = 10_000
+
 
 class Cost(NamedTuple):
     seconds: float
@@ -75,6 +79,7 @@ class Trial:
     def _load(self) -> None:
         db, case = self.db, self.case
         words = re.findall(r"\w+", case.select)
+        db.execute("CHECKPOINT")
         db.execute("CREATE SCHEMA tables; CREATE SCHEMA trial")
         db.execute(f"SET search_path = trial, public; {case.setup}")
         if "items" in words:
@@ -86,8 +91,7 @@ class Trial:
                 db.execute(f"CREATE UNLOGGED TABLE tables.{stream} ({COLUMNS})")
                 db.execute(f"INSERT INTO tables.{stream} {self.shape.select_items(seed)}")
                 db.execute(f"INSERT INTO {stream} TABLE tables.{stream}")
-        db.execute(
-            f"CREATE CONTINUOUS VIEW answer WITH (trigger = 'manual', mode = '{case.mode}')"
-            f" AS {case.select}"
-        )
+        options = f"trigger = 'manual', mode = '{case.mode}', max_batch_rows = {LOAD_BATCH_ROWS}"
+        db.execute(f"CREATE CONTINUOUS VIEW answer WITH ({options}) AS {case.select}")
         db.catch_up("answer")
+        db.execute("VACUUM")
