@@ -12,6 +12,7 @@ from bench import extension, idle, latency, memory, relay, report, spark, throug
 from bench.engine import Engine
 from bench.flink import session as flink
 from bench.flink.engines import Flink, FlinkToPostgres
+from bench.meter import START_SHARE
 from bench.options import BROKER_JVM, add_count, add_engines, add_settings, no_such
 from bench.relay_engines import ExtensionRelay, RealTimeRelay, SparkRelay
 from bench.report import Figure
@@ -100,7 +101,12 @@ class Benchmark:
         with ExitStack() as stack:
             if extension.NAME in self.options.only:
                 engines = [stack.enter_context(self._new_server()), *engines]
-            results = throughput.measure(engines, self.workload, self.backlog, self.options.runs)
+            backlog = throughput.Backlog(self.workload, self.backlog)
+            short = Workload(int(self.workload.seconds * START_SHARE), self.options.seed)
+            start = throughput.Backlog(short, fill_topic(self.broker, short))
+            results = throughput.measure(
+                engines, backlog, self.options.runs, start if short.events else None
+            )
         for name, figures in results.items():
             self.figures[name] += figures
 
@@ -118,7 +124,8 @@ class Benchmark:
             print("== relay: throughput")
             backlogs = [relay.Backlog(each, broker, self.fields) for each in relays]
             expected = relay.Expectation(self.workload, self.fields)
-            self.figures.update(throughput.measure(backlogs, expected, self.backlog, options.runs))
+            backlog = throughput.Backlog(expected, self.backlog)
+            self.figures.update(throughput.measure(backlogs, backlog, options.runs))
             for each in relays:
                 self._measure_relay_latency(each)
             if session:

@@ -8,6 +8,9 @@ from bench.sampling import sampling
 
 MEMORY_PAUSE = 0.1
 
+# Starting a query, and compiling its code, is measured over this share of a backlog and left out.
+START_SHARE = 0.1
+
 
 class Metered(Protocol):
     def cpu_seconds(self) -> float:
@@ -25,6 +28,11 @@ class Cost(NamedTuple):
     seconds: float
     peak_bytes: int
     wal_bytes: int
+
+
+def beyond_the_start(whole: float, start: float) -> float:
+    """Take off what a far shorter backlog has cost, unless both are too short to tell apart."""
+    return whole - start if whole > start else whole
 
 
 def cost_of(engine: Metered, work: Callable[[], object]) -> Cost:

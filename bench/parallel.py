@@ -42,6 +42,7 @@ class Case:
     query: str
     columns: str = COLUMNS
     spreads: str = "view"
+    compression: str = "none"
 
 
 CASES = (
@@ -69,6 +70,12 @@ CASES = (
         "SELECT count(message), sum(amount) FROM events",
         f"{COLUMNS}, message jsonb OPTIONS (path '$')",
         spreads="stream",
+    ),
+    Case(
+        "Fetching a topic that is compressed with gzip",
+        "SELECT count(*), sum(amount) FROM events",
+        spreads="stream",
+        compression="gzip",
     ),
     Case(
         "A plain windowed aggregate",
@@ -147,9 +154,10 @@ def main(arguments: list[str]) -> int:
         Broker(BROKER_JVM) as broker,
         Server(installation, settings) as server,
     ):
-        source = f"brokers = '{broker.brokers}', topic = '{fill_topic(broker, workload)}'"
+        topics = {c: fill_topic(broker, workload, c) for c in {case.compression for case in CASES}}
         for case in CASES:
             print(f"== {case.label}")
+            source = f"brokers = '{broker.brokers}', topic = '{topics[case.compression]}'"
             pairs = [
                 (_run(server, source, case, 1), _run(server, source, case, options.parallelism))
                 for _ in range(options.runs)

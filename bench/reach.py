@@ -5,7 +5,8 @@ import math
 import statistics
 from typing import NamedTuple
 
-from bench import extension, report
+from bench import bare_consumer, extension, report
+from bench.bare_consumer import BareConsumer
 from bench.extension import TUMBLE, Extension
 from bench.groups import Groups
 from bench.meter import Cost, cost_of
@@ -33,10 +34,11 @@ class Variant(NamedTuple):
 
 
 AGGREGATE = Variant("The aggregate")
+BARE = Variant("Only consuming and decoding", views=0)
 
 # For each part: what is measured, and what it is compared with.
 PAIRS = {
-    "decode": (AGGREGATE, Variant("A stream with no view", views=0)),
+    "decode": (AGGREGATE, BARE),
     "hop": (
         Variant(f"A hop of {SLIDES} slides, append mode", slides=SLIDES, mode="append"),
         Variant("A tumble, append mode", mode="append"),
@@ -51,9 +53,10 @@ RECOVERY_TARGET_SECONDS = 2
 
 
 class Reach:
-    def __init__(self, options: argparse.Namespace, broker: Broker) -> None:
+    def __init__(self, options: argparse.Namespace, broker: Broker, bare: BareConsumer) -> None:
         self.options = options
         self.broker = broker
+        self.bare = bare
         self.costs: dict[str, Cost] = {}
         self.verdicts: list[str] = []
 
@@ -65,7 +68,10 @@ class Reach:
         # They take turns, so that drift in the machine's speed falls on all.
         for _ in range(self.options.runs):
             for variant, costs in runs.items():
-                costs.append(_run(engine, variant, workload, topic))
+                if variant == BARE:
+                    costs.append(self.bare.work_off(workload, topic))
+                else:
+                    costs.append(_run(engine, variant, workload, topic))
                 _announce(variant.name, costs[-1])
         for variant, costs in runs.items():
             self.costs[variant.name] = Cost(*map(statistics.median, zip(*costs, strict=True)))
@@ -102,11 +108,12 @@ class Reach:
 
     def columns(self) -> dict[str, list[Figure]]:
         events, costs = self.options.events, self.costs.items()
+        ours = [(name, cost) for name, cost in costs if name != BARE.name]
         return {
             "Events per CPU-second": [Figure(n, events / c.cpu_seconds, ",.0f") for n, c in costs],
             "Events per second": [Figure(n, events / c.seconds, ",.0f") for n, c in costs],
-            "Peak memory, MB": [Figure(n, c.peak_bytes / 1e6, ",.0f") for n, c in costs],
-            "WAL, MB": [Figure(n, c.wal_bytes / 1e6, ",.1f") for n, c in costs],
+            "Peak memory, MB": [Figure(n, c.peak_bytes / 1e6, ",.0f") for n, c in ours],
+            "WAL, MB": [Figure(n, c.wal_bytes / 1e6, ",.1f") for n, c in ours],
         }
 
     def _add(self, name: str, cost: Cost) -> None:
@@ -137,7 +144,7 @@ def _run(engine: Extension, variant: Variant, workload: Workload, topic: str) ->
                 _create_view(engine, view, variant)
         if variant.mode == "append":
             engine.close_windows("events")
-        engine.finish(*views or ["events"])
+        engine.finish(*views)
 
     cost = cost_of(engine, work)
     consumed = engine.database.column(
@@ -178,8 +185,12 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def main(arguments: list[str]) -> int:
     options = parse(arguments)
-    with installed(Build("release")) as ours, Broker(BROKER_JVM) as broker:
-        reach = Reach(options, broker)
+    with (
+        installed(Build("release")) as ours,
+        Broker(BROKER_JVM) as broker,
+        bare_consumer.compiled(ours.build.postgres, broker.brokers) as bare,
+    ):
+        reach = Reach(options, broker, bare)
         for compare, its_parts in (
             (reach.compare_variants, PAIRS),
             (reach.compare_groups, ("groups", "crash")),

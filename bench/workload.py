@@ -50,6 +50,11 @@ class Workload:
     def events(self) -> int:
         return self.seconds * EVENTS_PER_SECOND
 
+    @property
+    def total_amount(self) -> int:
+        """Of the events that `ticks` gave."""
+        return sum(sum(sums) for _, sums in self._windows.values())
+
     def ticks(self) -> Iterator[tuple[int, list[bytes]]]:
         """Yield each tick's partition and messages."""
         random_bits = random.Random(self.seed).getrandbits
@@ -109,9 +114,9 @@ def send_tick(producer: Producer, topic: str, partition: int, messages: list[byt
                 producer.client.poll(0.01)
 
 
-def fill_topic(broker: Broker, workload: Workload) -> str:
+def fill_topic(broker: Broker, workload: Workload, compression: str = "none") -> str:
     topic = broker.create_topic(partitions=PARTITIONS)
-    producer = broker.producer({"linger.ms": 50})
+    producer = broker.producer({"linger.ms": 50, "compression.type": compression})
     for partition, messages in workload.ticks():
         send_tick(producer, topic, partition, messages)
     producer.flush()

@@ -5,11 +5,12 @@ import subprocess
 import sys
 from collections import defaultdict
 from datetime import datetime
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
-from bench import extension, reach
+from bench import bare_consumer, extension, reach, throughput
 from bench.nexmark import QUERIES, Query
 from bench.nexmark import main as nexmark
 from bench.nexmark.answers import digest_of_view
@@ -70,6 +71,26 @@ def test_only_the_events_that_pass_the_filter_are_accepted_from_a_relay():
             expected.check("engine", Digest().plus(wrong, ALL_FIELDS))
 
 
+def test_what_the_start_costs_is_left_out_of_a_rate():
+    class Engine:
+        name, spent = "engine", 0
+
+        def cpu_seconds(self):
+            return self.spent
+
+        def drain(self, topic):
+            self.spent += 5 + topic / 100
+
+        def take_answer(self):
+            return None
+
+    def backlog(events):
+        return throughput.Backlog(SimpleNamespace(events=events, check=lambda *_: None), events)
+
+    (rate, _) = throughput.measure([Engine()], backlog(1000), 1, backlog(100))["engine"]
+    assert rate.value == pytest.approx(100)
+
+
 def test_small_run_of_the_extension():
     options = ["--only=streaming", "--events=300000", "--runs=1"]
     output = run(CHECKOUT / "dev", "bench", "throughput", "memory", *options)
@@ -88,7 +109,7 @@ def test_small_run_of_everything():
 
 
 def test_small_run_of_the_state_benchmark():
-    output = run(CHECKOUT / "dev", "bench", "state", "--rows=1000", "--batch-size=4", "--batches=1")
+    output = run(CHECKOUT / "dev", "bench", "state", "--keys=200", "--batch-size=4", "--batches=1")
     for case in CASES:
         assert f"| {case.name}, by keys " in output
         assert (f"| {case.name}, by history " in output) == case.any_history
@@ -130,8 +151,12 @@ def test_nexmark_reports_losses_and_leaves_out_what_a_rival_did_not_run():
 
 
 def test_small_run_of_reach(installation, kafka):
-    benchmark = reach.Reach(reach.parse(["--events=10000", "--groups=10001", "--runs=1"]), kafka)
-    with extension.running(installation, kafka.brokers, {"fsync": "off"}, USED_FIELDS) as engine:
+    options = reach.parse(["--events=10000", "--groups=10001", "--runs=1"])
+    with (
+        extension.running(installation, kafka.brokers, {"fsync": "off"}, USED_FIELDS) as engine,
+        bare_consumer.compiled(installation.build.postgres, kafka.brokers) as bare,
+    ):
+        benchmark = reach.Reach(options, kafka, bare)
         benchmark.compare_variants(engine, ["decode", "hop", "views"])
         benchmark.compare_groups(engine, ["groups", "crash"])
     assert sum("the target of" in verdict for verdict in benchmark.verdicts) == 5

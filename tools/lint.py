@@ -32,8 +32,8 @@ def _python_tool(name: str, *arguments: str) -> None:
 
 
 def _clang_format(*options: str) -> None:
-    fuzzer = sorted(CHECKOUT.glob("test/fuzz/*.[ch]"))
-    _debian_tool("clang-format", *options, *_sources(".c", ".cpp", ".h"), *fuzzer)
+    others = sorted([*CHECKOUT.glob("test/fuzz/*.[ch]"), *CHECKOUT.glob("bench/*.cpp")])
+    _debian_tool("clang-format", *options, *_sources(".c", ".cpp", ".h"), *others)
 
 
 def _clang_tidy() -> None:
@@ -53,6 +53,7 @@ def _clang_tidy() -> None:
 
     # The optional program needs Arrow's headers, and is checked by the compiler alone.
     sources = [source for source in _sources(".c", ".cpp") if source.parent != arrow.SOURCES]
+    sources += CHECKOUT.glob("bench/*.cpp")
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if report := "".join(pool.map(findings, sources)):
             raise ToolError(report)

@@ -11,6 +11,7 @@ import psycopg2
 
 from bench import extension, latency, report, spark
 from bench.flink import session as flink
+from bench.meter import START_SHARE, Cost, beyond_the_start
 from bench.nexmark import QUERIES, Query
 from bench.nexmark.answers import Digest, right_answers
 from bench.nexmark.on_extension import OnExtension
@@ -29,8 +30,6 @@ from tools.kafka_broker import Broker
 
 ENGINES = (extension.NAME, flink.NAME, spark.NAME)
 
-# A rival first runs each query over this share of the events, to warm up and to hash its rows.
-REHEARSAL_SHARE = 0.1
 FEWEST_EVENTS = 1000
 
 # The load outlasts the measurement, since an idle Flink is slow to tell of its last checkpoint.
@@ -50,9 +49,7 @@ class Nexmark:
         self.results = Results([engine for engine in ENGINES if engine in options.only])
         self.failures: list[str] = []
         self.backlog = self._fill(options.events)
-        self.rehearsal = None
-        if set(options.only) != {extension.NAME}:
-            self.rehearsal = self._fill(round(options.events * REHEARSAL_SHARE))
+        self.start = self._fill(round(options.events * START_SHARE))
 
     def run(self, runners: list[Runner]) -> None:
         """The engines take turns, so that a machine whose speed drifts treats them alike."""
@@ -85,12 +82,15 @@ class Nexmark:
         return True
 
     def _throughput(self, runner: Runner, query: Query) -> list[Figure]:
-        if self.rehearsal and runner.name != extension.NAME:
-            _, digest = runner.drain(query, self.rehearsal.topics, hashed=True)
-            _check(digest, self.rehearsal.answers[query])
-        cost, digest = runner.drain(query, self.backlog.topics, hashed=False)
-        _check(digest, self.backlog.answers[query])
-        return figures_of(cost, self.backlog.topics.events_of(query), query)
+        if runner.name != extension.NAME:
+            _drain(runner, query, self.start, hashed=True)
+        start, whole = (_drain(runner, query, each) for each in (self.start, self.backlog))
+        cost = whole._replace(
+            cpu_seconds=beyond_the_start(whole.cpu_seconds, start.cpu_seconds),
+            seconds=beyond_the_start(whole.seconds, start.seconds),
+        )
+        events = self.backlog.topics.events_of(query) - self.start.topics.events_of(query)
+        return figures_of(cost, events, query)
 
     def _latency(self, runner: Runner, query: Query) -> list[Figure]:
         warm_up, seconds = self.options.warm_up, self.options.seconds
@@ -106,9 +106,11 @@ class Nexmark:
         return latency.figures(latency.delays(sent_at, sizes, sightings)[first:last])
 
 
-def _check(digest: Digest, right: Digest) -> None:
-    if not digest.agrees_with(right):
+def _drain(runner: Runner, query: Query, backlog: Backlog, *, hashed: bool = False) -> Cost:
+    cost, digest = runner.drain(query, backlog.topics, hashed=hashed)
+    if not digest.agrees_with(right := backlog.answers[query]):
         raise ToolError(f"its answer is wrong: {digest}, not {right}")
+    return cost
 
 
 def _ticks(topics: Topics, query: Query, seconds: int, seed: int) -> Iterator[list[latency.Parcel]]:
