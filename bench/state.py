@@ -60,8 +60,8 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench state", description=__doc__)
     add = parser.add_argument
     add("words", nargs="*", metavar="WORD", help="run only the cases with one in their name")
-    add("--keys", type=int, default=1_000_000, help="of the larger state (%(default)s)")
-    add("--batch-size", type=int, default=1000, help="rows in a timed batch (%(default)s)")
+    add("--keys", type=int, default=200_000, help="of the larger state (%(default)s)")
+    add("--batch-size", type=int, default=200, help="rows in a timed batch (%(default)s)")
     add("--batches", type=int, default=15, help="timed, after one to warm up (%(default)s)")
     add("--cache", default="1MB", help="shared_buffers (%(default)s)")
     options = parser.parse_args(arguments)
