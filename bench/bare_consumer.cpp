@@ -7,6 +7,7 @@
  * and so takes the quickest way at each step: one processor, callbacks, and a single form of time.
  */
 #include <librdkafka/rdkafka.h>
+#include <malloc.h>
 #include <sched.h>
 #include <simdjson.h>
 
@@ -125,6 +126,10 @@ try
 	if (argc != 5)
 		throw std::runtime_error("usage: bare_consumer BROKERS TOPIC PARTITIONS EVENTS");
 	keep_to_one_processor();
+
+	/* As in a worker, or each fetch would fault its memory in again. */
+	mallopt(M_MMAP_THRESHOLD, 32 << 20);
+	mallopt(M_TRIM_THRESHOLD, 512 << 20);
 	consume(argv[1], argv[2], std::stoi(argv[3]), std::stoll(argv[4]));
 	return 0;
 }

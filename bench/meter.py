@@ -31,8 +31,8 @@ class Cost(NamedTuple):
 
 
 def beyond_the_start(whole: float, start: float) -> float:
-    """Take off what a far shorter backlog has cost, unless both are too short to tell apart."""
-    return whole - start if whole > start else whole
+    """Take off what a far shorter backlog has cost. The limit is for runs too short to measure."""
+    return max(whole - start, whole / 10)
 
 
 def cost_of(engine: Metered, work: Callable[[], object]) -> Cost:

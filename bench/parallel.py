@@ -72,7 +72,7 @@ CASES = (
         spreads="stream",
     ),
     Case(
-        "Fetching a topic that is compressed with gzip",
+        "A topic that is compressed with gzip",
         "SELECT count(*), sum(amount) FROM events",
         spreads="stream",
         compression="gzip",

@@ -157,5 +157,5 @@ def test_each_consumer_fetches_a_share_of_the_partitions(new_server, kafka):
                 server.restart("immediate")
                 db.reconnect()
             db.catch_up("v")
-        server.wait_for_log(f"Fetch {share}/{share}/6 toppar", server.log_position())
+            server.wait_for_log(f"Fetch {share}/{share}/6 toppar", server.log_position())
     assert db.rows("TABLE v ORDER BY part") == [(part, list(range(8000))) for part in range(6)]

@@ -33,8 +33,9 @@ struct Producer
 	TimestampTz began;
 	atomic_bool ended;
 
-	int unsent;		   /* records, at the last look */
-	TimestampTz moved; /* when their number changed, or else the exchange began */
+	TimestampTz looked; /* at the exchange, the last time */
+	int unsent;			/* records, then */
+	int64 halt;			/* how long their number had been the same */
 	int64 longest_halt;
 };
 
@@ -167,7 +168,8 @@ void
 producer_begin(Producer *producer, Exchange exchange)
 {
 	producer->exchange = exchange;
-	producer->began = producer->moved = GetCurrentTimestamp();
+	producer->began = producer->looked = GetCurrentTimestamp();
+	producer->halt = 0;
 	producer->complaint[0] = '\0';
 	atomic_store(&producer->ended, false);
 	producer->thread = handle_start_thread(run_exchange, producer);
@@ -213,10 +215,13 @@ producer_is_stuck(Producer *producer)
 	int unsent = rd_kafka_outq_len(producer->link.producer);
 	TimestampTz now = GetCurrentTimestamp();
 
+	/* If the whole process was frozen, the thread must first get to see whether it has a rival. */
+	producer->halt += Min(now - producer->looked, USECS_PER_SEC);
 	if (unsent != producer->unsent)
-		producer->moved = now;
+		producer->halt = 0;
+	producer->looked = now;
 	producer->unsent = unsent;
-	return producer->exchange == exchange_commit && now - producer->moved > producer->longest_halt;
+	return producer->exchange == exchange_commit && producer->halt > producer->longest_halt;
 }
 
 const char *

@@ -13,6 +13,7 @@ fetchers_open(MemoryContext memory, const Connection *connection, int npartition
 	Fetchers *fetchers =
 		MemoryContextAllocZero(memory, offsetof(Fetchers, clients) + sizeof(void *) * count);
 
+	fetchers->npartitions = npartitions;
 	PG_TRY();
 	{
 		for (; fetchers->count < count; fetchers->count++)
@@ -45,17 +46,18 @@ fetchers_have_messages(const Fetchers *fetchers)
 	return false;
 }
 
-/* They take turns at coming first, so that no share falls behind in event time. */
+/* Each comes first once for each of its partitions, so that none falls behind in event time. */
 int
 fetchers_consume(Fetchers *fetchers, rd_kafka_message_t **messages, int most, int wait_ms)
 {
-	int first = fetchers->next;
+	int first = fetchers->turn;
+	int share_of_wait = (wait_ms + fetchers->count - 1) / fetchers->count;
 	int taken = 0;
 
-	fetchers->next = (first + 1) % fetchers->count;
+	fetchers->turn = (first + 1) % fetchers->npartitions;
 	for (int i = 0; i < fetchers->count && taken < most; i++)
 		taken += client_consume(fetchers->clients[(first + i) % fetchers->count], messages + taken,
-								most - taken, wait_ms / fetchers->count);
+								most - taken, share_of_wait);
 	return taken;
 }
 

@@ -13,7 +13,8 @@
 typedef struct Fetchers
 {
 	int count;
-	int next; /* the one to take messages from first */
+	int npartitions; /* when they were opened */
+	int turn;		 /* the slot whose consumer is asked first the next time */
 	KafkaClient *clients[FLEXIBLE_ARRAY_MEMBER];
 } Fetchers;
 
