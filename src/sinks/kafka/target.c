@@ -103,9 +103,8 @@ settle(Sink *sink)
 	if (producer_is_busy(producer, &sink->trouble))
 	{
 		if (producer_is_stuck(producer))
-			fail(
-				sink,
-				"a Kafka transaction stands still, and is begun again with a new client. If the brokers are only slow, raise transaction_timeout.");
+			fail(sink, "a Kafka transaction stands still, and is begun again with a new client. If "
+					   "the brokers are only slow, raise transaction_timeout.");
 		look_again(sink, BUSY_LOOK_MS);
 		return NULL;
 	}
