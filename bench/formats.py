@@ -122,7 +122,7 @@ def main(arguments: list[str]) -> int:
         topics = _fill_topics(broker, workload, writers(registry))
         engine = stack.enter_context(extension.running(ours, broker.brokers, {}, ALL_FIELDS))
         formats = [Format(name, engine, topic, registry.url) for name, topic in topics.items()]
-        results = throughput.measure(formats, workload, "", options.runs)
+        results = throughput.measure(formats, throughput.Backlog(workload, ""), options.runs)
 
     rates = {name: figures[0].value for name, figures in results.items()}
     ratios = {name: rate / rates["json"] for name, rate in rates.items()}

@@ -125,8 +125,9 @@ def test_aides_decode_as_the_stream_itself_does(db, kafka):
             f"""SELECT partition, message_offset, error FROM streaming.dead_letters
                 WHERE name = '{name}' ORDER BY 1, 2"""
         )
+        workers = db.column("SELECT pid FROM streaming.workers WHERE role = 'worker'")
         db.execute(f"DROP STREAM {name} CASCADE")
-        return [row[:-1] for row in rows], letters, len({row[-1] for row in rows})
+        return [row[:-1] for row in rows], letters, {row[-1] for row in rows} - set(workers)
 
     for shape, options, count in (
         (f"n int, {columns}", "format = 'json'", 588),
@@ -134,9 +135,9 @@ def test_aides_decode_as_the_stream_itself_does(db, kafka):
     ):
         rows, letters, _ = read("one", shape, options)
         assert (len(rows), len(letters)) == (count, 6)
-        *spread, processes = read("two", shape, f"{options}, parallelism = 2")
+        *spread, aides = read("two", shape, f"{options}, parallelism = 2")
         assert spread == [rows, letters]
-        assert processes >= 2
+        assert aides
 
 
 def test_each_consumer_fetches_a_share_of_the_partitions(new_server, kafka):
