@@ -18,6 +18,7 @@
 #include "postmaster/bgworker.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/lmgr.h"
 #include "storage/sinval.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
@@ -132,6 +133,19 @@ claim_task(const Object *object)
 	return true;
 }
 
+/*
+ * A turn may have looked for a new relation with too old a snapshot, and the cache remembers that.
+ * Its creator tells the pool before it sends the invalidation, but keeps its lock until afterwards.
+ */
+static bool
+relation_exists(Oid relid)
+{
+	if (get_rel_relkind(relid) != '\0')
+		return true;
+	LockRelationOid(relid, AccessShareLock);
+	return get_rel_relkind(relid) != '\0';
+}
+
 /* The crews that should run, in the turn's memory.  Frees the cards of objects that are gone. */
 static List *
 list_crews(void)
@@ -158,7 +172,7 @@ list_crews(void)
 		Object *object = lfirst(cell);
 
 		relids = lappend_oid(relids, object->relid);
-		if (object_is_running(object) && get_rel_relkind(object->relid) != '\0')
+		if (object_is_running(object) && relation_exists(object->relid))
 			running = lappend(running, object);
 	}
 	crews = crews_form(running);
