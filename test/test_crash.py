@@ -180,12 +180,13 @@ class Faults:
         assert "automatic recovery in progress" in self.server.log(position)
 
     def restart_broker(self):
-        self.kafka.stop()
+        """By a kill. After an orderly stop, clients on librdkafka 2.14 sometimes stand still."""
+        self.kafka.kill()
         assert not self.kafka.is_running()
         self.kafka.start()
 
     def restart_broker_and_server(self):
-        self.kafka.stop()
+        self.kafka.kill()
         self.shut_down()
         self.kafka.start()
 
